@@ -1,1 +1,6 @@
+//! Keeps a Kubernetes cluster's Auto Scaling groups on spot while spot is cheap and available, and on on-demand while
+//! it is not. Data flows one way: the adapters fill the [`model`], the planner reads it, and [`reconcile`] carries the
+//! plan out.
 
+pub mod model;
+pub mod reconcile;

@@ -1,0 +1,7 @@
+//! Observe, plan, act.
+
+mod ports;
+mod report;
+
+pub use ports::*;
+pub use report::*;

@@ -1,0 +1,87 @@
+//! What the outside world must provide. `aws` and `k8s` implement these traits for real, and `sim` in memory.
+
+// Everything runs on one thread, so the futures need not be Send.
+#![allow(async_fn_in_trait)]
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use crate::model::{
+    Answer, Blueprint, CloudWrite, Fault, Group, GroupName, Hooks, Image, ImageId, InstanceId, InstanceType,
+    LaunchFailure, Machine, Marking, NodeName, Nodes, Pod, PodId, Price, Product, Record, Revision, Source, Stored,
+    Timestamp, TypeInfo, Uid, ZonePrices,
+};
+
+/// One answer for each key that was asked for, in any order, so that one key's trouble does not hide the others.
+pub type Answers<K, V> = Vec<(K, Answer<V>)>;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Selection<'a> {
+    /// Of groups, the region's that have our wish tag. Of records, this cluster's.
+    All,
+    /// Those that do not exist are left out.
+    Named(&'a [GroupName]),
+}
+
+pub trait Cloud {
+    async fn groups(&self, which: Selection<'_>) -> Result<Vec<Group>, Fault>;
+    /// Instances that EC2 does not list are left out.
+    async fn machines(&self, instances: &[InstanceId]) -> Result<Vec<(InstanceId, Machine)>, Fault>;
+    async fn blueprints(&self, sources: &[Source]) -> Answers<Source, Blueprint>;
+    /// Every launch configuration and template in the region whose name is that of a copy.
+    async fn copies(&self) -> Result<Vec<Source>, Fault>;
+    async fn images(&self, images: &[ImageId]) -> Answers<ImageId, Image>;
+    async fn instance_types(&self, types: &[InstanceType]) -> Answers<InstanceType, TypeInfo>;
+    async fn spot_prices(&self, products: &[Product]) -> Answers<Product, ZonePrices>;
+    async fn on_demand_prices(&self, products: &[Product]) -> Answers<Product, Price>;
+    async fn hooks(&self, group: &GroupName) -> Result<Hooks, Fault>;
+    /// Whether an instance refresh is under way.
+    async fn refreshing(&self, group: &GroupName) -> Result<bool, Fault>;
+    /// Newest first.
+    async fn launch_failures(&self, group: &GroupName, since: Timestamp) -> Result<Vec<LaunchFailure>, Fault>;
+    /// Removing what is gone already, and completing a hook that no longer holds the instance, succeed.
+    async fn write(&self, group: &GroupName, write: &CloudWrite) -> Result<(), Fault>;
+}
+
+pub trait Cluster {
+    /// Shows our own writes at once, and fails rather than show a view that may be out of date.
+    async fn nodes(&self) -> Result<Arc<Nodes>, Fault>;
+    /// The node that this process runs on, if it runs in the cluster.
+    async fn own_node(&self) -> Option<NodeName>;
+    /// Always a fresh read. A node without pods has an empty list.
+    async fn pods(&self, nodes: &[NodeName]) -> Answers<NodeName, Vec<Pod>>;
+    /// The controllers that have a pod without a node.
+    async fn unscheduled(&self) -> Result<BTreeSet<Uid>, Fault>;
+    /// How many VolumeAttachments each node has.
+    async fn attachments(&self) -> Result<BTreeMap<NodeName, u32>, Fault>;
+    /// Applies [`crate::model::NodeMarks::with`] to the node as it is now. Unmarking a node that is gone succeeds.
+    async fn mark(&self, node: &NodeName, marking: Option<&Marking>) -> Result<(), Fault>;
+    /// Evicting a pod that is gone succeeds; a budget's refusal is [`crate::model::FaultKind::Outdated`].
+    async fn evict(&self, pod: &PodId) -> Result<(), Fault>;
+}
+
+pub trait Store {
+    /// Always a fresh read.
+    async fn records(&self, which: Selection<'_>) -> Result<Vec<(GroupName, Stored)>, Fault>;
+    /// Fails as outdated unless the record is still at `revision`, or with None does not exist.
+    async fn save(&self, group: &GroupName, record: &Record, revision: Option<&Revision>) -> Result<Revision, Fault>;
+    async fn delete(&self, group: &GroupName, revision: &Revision) -> Result<(), Fault>;
+}
+
+/// One receipt of a queue message.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Delivery {
+    /// The same for every receipt of a message.
+    pub id: String,
+    pub receipt: String,
+    pub body: String,
+}
+
+pub trait Clock {
+    fn now(&self) -> Timestamp;
+}
+
+/// Asked before every write: whether this process may still act.
+pub type Fence = Arc<dyn Fn() -> bool + Send + Sync>;
