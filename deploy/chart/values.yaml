@@ -1,0 +1,104 @@
+# Required. The name in the groups' cluster tag: KubernetesCluster, kubernetes.io/cluster/NAME, eks:cluster-name or
+# alpha.eksctl.io/cluster-name.
+clusterName: ""
+
+# Empty: AWS_REGION, which IRSA and Pod Identity set, or else the rest of the AWS SDK's standard chain.
+region: ""
+
+# The QueueUrl output of deploy/interruption-queue.yaml. Empty: spot warnings are not read.
+interruptionQueue: ""
+
+# Send recommendation events and change nothing.
+eventsOnly: false
+
+# Where the recommendation events go.
+eventNamespace: default
+
+# More flags, such as --max-surge=25% or --log-format=json. `minion-manager run --help` lists them.
+extraArgs: []
+
+# More environment variables, as in a container's `env`.
+extraEnv: []
+
+# No registry holds an image of this name: build the Dockerfile, push it to a registry of yours, and name that here.
+image:
+  repository: minion-manager
+  # Empty: the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+
+imagePullSecrets: []
+
+serviceAccount:
+  # For IRSA: eks.amazonaws.com/role-arn: arn:aws:iam::111122223333:role/minion-manager
+  annotations: {}
+
+# One leads and the other stands by, each on a node of its own. A cluster of one node needs 1.
+replicas: 2
+
+resources:
+  requests:
+    cpu: 20m
+    memory: 64Mi
+  limits:
+    memory: 128Mi
+
+podAnnotations: {}
+
+priorityClassName: system-cluster-critical
+
+nodeSelector: {}
+
+tolerations:
+  - key: node-role.kubernetes.io/control-plane
+    operator: Exists
+    effect: NoSchedule
+  - key: node-role.kubernetes.io/master
+    operator: Exists
+    effect: NoSchedule
+  - key: CriticalAddonsOnly
+    operator: Exists
+
+# Control-plane nodes first, then nodes that no installer labels as spot, so that a dry pool does not take its rescuer.
+nodeAffinity:
+  preferredDuringSchedulingIgnoredDuringExecution:
+    - weight: 100
+      preference:
+        matchExpressions:
+          - key: node-role.kubernetes.io/control-plane
+            operator: Exists
+    - weight: 100
+      preference:
+        matchExpressions:
+          - key: node-role.kubernetes.io/master
+            operator: Exists
+    - weight: 50
+      preference:
+        matchExpressions:
+          - key: eks.amazonaws.com/capacityType
+            operator: NotIn
+            values: [SPOT]
+          - key: karpenter.sh/capacity-type
+            operator: NotIn
+            values: [spot]
+          - key: node.kubernetes.io/lifecycle
+            operator: NotIn
+            values: [spot]
+          - key: node-lifecycle
+            operator: NotIn
+            values: [spot]
+          - key: node-role.kubernetes.io/spot-worker
+            operator: DoesNotExist
+
+podDisruptionBudget:
+  enabled: true
+
+# These two need the Prometheus Operator. `labels` are for its selectors, such as release: kube-prometheus-stack.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+
+prometheusRule:
+  enabled: false
+  labels: {}
