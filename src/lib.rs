@@ -2,5 +2,9 @@
 //! it is not. Data flows one way: the adapters fill the [`model`], the planner reads it, and [`reconcile`] carries the
 //! plan out.
 
+#[cfg(feature = "live")]
+pub mod k8s;
 pub mod model;
 pub mod reconcile;
+#[cfg(feature = "live")]
+pub mod telemetry;

@@ -1,0 +1,109 @@
+//! The [`Cluster`] port.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use k8s_openapi::api::{core::v1 as core, storage::v1::VolumeAttachment};
+use kube::{
+    api::{DeleteParams, EvictParams, ListParams, Patch, PatchParams, Preconditions},
+    core::PartialObjectMeta,
+};
+
+use super::{APP, Kube, marks, pod::controller};
+use crate::{
+    model::{Fault, FaultKind, Marking, NodeName, Nodes, Pod, PodId, Uid},
+    reconcile::{Answers, Cluster},
+};
+
+/// The kubelet and the controllers write to nodes too, and most of all to new ones.
+const MARK_RETRIES: usize = 4;
+const OWN_NODE_RETRY: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub(super) struct OwnNode {
+    name: Option<NodeName>,
+    asked: Option<Instant>,
+}
+
+impl Cluster for Kube {
+    async fn nodes(&self) -> Result<Arc<Nodes>, Fault> {
+        self.current_nodes().await
+    }
+
+    async fn own_node(&self) -> Option<NodeName> {
+        let pod_name = self.pod_name.as_ref()?;
+        let mut own = self.shared.own_node.lock().await;
+        if own.name.is_none() && own.asked.is_none_or(|asked| asked.elapsed() >= OWN_NODE_RETRY) {
+            own.asked = Some(Instant::now());
+            match self.get(&self.at_home::<core::Pod>(), pod_name).await {
+                Ok(pod) => own.name = pod.and_then(|pod| pod.spec?.node_name).map(NodeName::from),
+                Err(fault) => tracing::warn!("our own node is unknown, so it may not be replaced last: {fault}"),
+            }
+        }
+        own.name.clone()
+    }
+
+    async fn pods(&self, nodes: &[NodeName]) -> Answers<NodeName, Vec<Pod>> {
+        self.pods_on(nodes).await.into_iter().map(|(node, pods)| (node, pods.map(Some))).collect()
+    }
+
+    async fn unscheduled(&self) -> Result<BTreeSet<Uid>, Fault> {
+        let waiting = ListParams::default().fields("spec.nodeName=,status.phase=Pending");
+        let owner = |pod: PartialObjectMeta<core::Pod>| {
+            controller(&pod.metadata).filter(|_| pod.metadata.deletion_timestamp.is_none()).map(|owner| owner.uid)
+        };
+        self.list(&self.everywhere(), waiting, owner).await
+    }
+
+    async fn attachments(&self) -> Result<BTreeMap<NodeName, u32>, Fault> {
+        let mut counts = BTreeMap::new();
+        let count = |attachment: VolumeAttachment| *counts.entry(attachment.spec.node_name.into()).or_default() += 1;
+        self.each(&self.everywhere(), ListParams::default(), count).await?;
+        Ok(counts)
+    }
+
+    async fn mark(&self, node: &NodeName, marking: Option<&Marking>) -> Result<(), Fault> {
+        for _ in 0..MARK_RETRIES {
+            match self.mark_once(node, marking).await {
+                Err(fault) if fault.kind == FaultKind::Outdated => {}
+                outcome => return outcome,
+            }
+        }
+        self.mark_once(node, marking).await
+    }
+
+    async fn evict(&self, pod: &PodId) -> Result<(), Fault> {
+        let api = self.within::<core::Pod>(&pod.namespace);
+        let preconditions = Some(Preconditions { uid: Some(pod.uid.to_string()), resource_version: None });
+        let delete_options = Some(DeleteParams { preconditions, ..DeleteParams::default() });
+        let params = EvictParams { delete_options, ..EvictParams::default() };
+        match self.write("create pods/eviction", api.evict(&pod.name, &params)).await {
+            // The refusal may be about a successor of the same name.
+            Err(fault) if fault.kind == FaultKind::Outdated => {
+                let present = self.get(&api, &pod.name).await?.and_then(|pod| pod.metadata.uid);
+                if present.as_deref() == Some(pod.uid.as_str()) { Err(fault) } else { Ok(()) }
+            }
+            outcome => outcome.map(drop),
+        }
+    }
+}
+
+impl Kube {
+    async fn mark_once(&self, name: &NodeName, marking: Option<&Marking>) -> Result<(), Fault> {
+        let api = self.everywhere::<core::Node>();
+        let failure = |kind, cause: &str| Fault::new(kind, format!("cannot mark {name}: {cause}"));
+        let Some(mut node) = self.get(&api, name.as_str()).await? else {
+            return marking.map_or(Ok(()), |_| Err(failure(FaultKind::Outdated, "the node is gone")));
+        };
+        let patch = marks::patch(&node, marking).map_err(|error| failure(FaultKind::Refused, &error.to_string()))?;
+        if let Some(patch) = patch {
+            let params = PatchParams { field_manager: Some(APP.into()), ..PatchParams::default() };
+            node = self.write("patch nodes", api.patch(name.as_str(), &params, &Patch::Merge(patch))).await?;
+        }
+        self.write_through(&node);
+        Ok(())
+    }
+}

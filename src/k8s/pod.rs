@@ -1,0 +1,187 @@
+//! Trims a Kubernetes pod to ours.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::{core::v1 as core, policy::v1::PodDisruptionBudget};
+use kube::{
+    api::ObjectMeta,
+    core::{Selector, SelectorExt},
+};
+
+use super::entry;
+use crate::model::{Budget, Owner, Pod, PodId, Timestamp, later, parse_duration};
+
+const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
+const DO_NOT_EVICT: &str = "karpenter.sh/do-not-evict";
+const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+
+/// A pod without its budgets and volumes, and what it takes to find them.
+pub(super) struct Draft {
+    pub pod: Pod,
+    /// Its PersistentVolumeClaims. That of a generic ephemeral volume goes with the pod, and is not among them.
+    pub claims: Vec<String>,
+    /// Whether the Eviction API would look at budgets.
+    pub budgeted: bool,
+    labels: BTreeMap<String, String>,
+    ready: bool,
+}
+
+/// A PodDisruptionBudget.
+pub(super) struct Guard {
+    budget: Budget,
+    selector: Selector,
+    /// Pods that are not Ready may go without using the budget.
+    frees_unready: bool,
+}
+
+pub(super) fn controller(meta: &ObjectMeta) -> Option<Owner> {
+    let owner = meta.owner_references.iter().flatten().find(|owner| owner.controller == Some(true))?;
+    Some(Owner { kind: owner.kind.as_str().into(), name: owner.name.as_str().into(), uid: owner.uid.as_str().into() })
+}
+
+impl Draft {
+    pub fn new(pod: core::Pod, now: Timestamp) -> Self {
+        let (meta, status) = (pod.metadata, pod.status.unwrap_or_default());
+        let finished = matches!(status.phase.as_deref(), Some("Succeeded" | "Failed"));
+        let owner = controller(&meta);
+        let stays = finished
+            || entry(&meta.annotations, "kubernetes.io/config.mirror").is_some()
+            || owner.as_ref().is_some_and(|owner| owner.kind == "DaemonSet");
+        let terminating = meta.deletion_timestamp.is_some();
+        let pinned_by = pinned_by(&meta, status.start_time.map(|time| time.0), now).filter(|_| !finished);
+        let volumes = pod.spec.and_then(|spec| spec.volumes).filter(|_| !stays).unwrap_or_default();
+        let id = PodId {
+            namespace: meta.namespace.unwrap_or_default().into(),
+            name: meta.name.unwrap_or_default().into(),
+            uid: meta.uid.unwrap_or_default().into(),
+        };
+        Self {
+            pod: Pod { id, owner, stays, terminating, pinned_by, budgets: Vec::new(), volumes: Vec::new() },
+            claims: volumes.into_iter().filter_map(|volume| Some(volume.persistent_volume_claim?.claim_name)).collect(),
+            budgeted: !stays && !terminating && status.phase.as_deref() != Some("Pending"),
+            labels: meta.labels.unwrap_or_default(),
+            ready: status.conditions.iter().flatten().any(|it| it.type_ == "Ready" && it.status == "True"),
+        }
+    }
+
+    /// Those of its namespace's budgets that its eviction must pass.
+    pub fn budgets(&self, guards: &[Guard]) -> Vec<Budget> {
+        let matching: Vec<_> = guards.iter().filter(|guard| guard.selector.matches(&self.labels)).collect();
+        match matching.as_slice() {
+            [only] if only.frees_unready && !self.ready => Vec::new(),
+            guards => guards.iter().map(|guard| guard.budget.clone()).collect(),
+        }
+    }
+}
+
+fn pinned_by(meta: &ObjectMeta, started: Option<Timestamp>, now: Timestamp) -> Option<&'static str> {
+    let annotation = |key| entry(&meta.annotations, key).map(|value| value.trim().to_ascii_lowercase());
+    let in_force = |value: String| match parse_duration(&value) {
+        Ok(duration) => started.is_none_or(|started| now < later(started, duration)),
+        Err(_) => value != "false",
+    };
+    let karpenter = [DO_NOT_DISRUPT, DO_NOT_EVICT].into_iter().find(|key| annotation(key).is_some_and(in_force));
+    karpenter.or(match annotation(SAFE_TO_EVICT).as_deref() {
+        Some("false") => Some("cluster-autoscaler.kubernetes.io/safe-to-evict=false"),
+        Some("on-completion") => Some("cluster-autoscaler.kubernetes.io/safe-to-evict=on-completion"),
+        _ => None,
+    })
+}
+
+impl Guard {
+    /// None if it selects no pod, as with a missing or invalid selector.
+    pub fn new(budget: PodDisruptionBudget) -> Option<Self> {
+        let spec = budget.spec?;
+        let status = budget.status.filter(|status| status.observed_generation >= budget.metadata.generation);
+        let status = status.unwrap_or_default();
+        let healthy = status.desired_healthy > 0 && status.current_healthy >= status.desired_healthy;
+        Some(Self {
+            budget: Budget {
+                name: budget.metadata.name?.into(),
+                disruptions_allowed: status.disruptions_allowed.try_into().unwrap_or(0),
+            },
+            selector: spec.selector?.try_into().ok()?,
+            frees_unready: healthy || spec.unhealthy_pod_eviction_policy.as_deref() == Some("AlwaysAllow"),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::k8s::object;
+
+    /// A pod that started ten minutes ago.
+    fn draft(metadata: Value, phase: &str, ready: &str) -> Draft {
+        let conditions = json!([{"type": "Ready", "status": ready}]);
+        let status = json!({"phase": phase, "startTime": Timestamp::UNIX_EPOCH, "conditions": conditions});
+        Draft::new(object(json!({"metadata": metadata, "status": status})), Timestamp::from_second(600).unwrap())
+    }
+
+    fn guard(spec: Value, observed_generation: i64, healthy: i32) -> Option<Guard> {
+        let status = json!({
+            "observedGeneration": observed_generation, "disruptionsAllowed": 1,
+            "currentHealthy": healthy, "desiredHealthy": 2, "expectedPods": 3,
+        });
+        Guard::new(object(json!({"metadata": {"name": "b", "generation": 2}, "spec": spec, "status": status})))
+    }
+
+    fn allowed(ready: &str, guard: Option<Guard>) -> Vec<u32> {
+        let budgets = draft(json!({"labels": {"app": "web"}}), "Running", ready).budgets(guard.as_slice());
+        budgets.iter().map(|budget| budget.disruptions_allowed).collect()
+    }
+
+    #[test]
+    fn annotations_pin_a_pod_while_they_are_in_force() {
+        for (key, value, pinned) in [
+            (DO_NOT_DISRUPT, "true", true),
+            (DO_NOT_DISRUPT, "false", false),
+            (DO_NOT_DISRUPT, "30m", true),
+            (DO_NOT_DISRUPT, "5m", false),
+            (DO_NOT_DISRUPT, "please", true),
+            (DO_NOT_EVICT, "true", true),
+            (SAFE_TO_EVICT, "False", true),
+            (SAFE_TO_EVICT, "on-completion", true),
+            (SAFE_TO_EVICT, "true", false),
+        ] {
+            let pin = |phase| draft(json!({"annotations": {key: value}}), phase, "True").pod.pinned_by;
+            assert_eq!(pin("Running").is_some_and(|pin| pin.starts_with(key)), pinned, "{key}={value}");
+            assert_eq!(pin("Succeeded"), None);
+        }
+    }
+
+    #[test]
+    fn a_drain_leaves_daemon_set_mirror_and_finished_pods() {
+        let owned = |kind| json!({"ownerReferences": [{"kind": kind, "name": "o", "uid": "1", "controller": true}]});
+        for (metadata, phase, stays, budgeted) in [
+            (owned("ReplicaSet"), "Running", false, true),
+            (owned("ReplicaSet"), "Pending", false, false),
+            (owned("DaemonSet"), "Running", true, false),
+            (owned("Job"), "Failed", true, false),
+            (json!({"annotations": {"kubernetes.io/config.mirror": "x"}}), "Running", true, false),
+            (json!({"deletionTimestamp": Timestamp::UNIX_EPOCH}), "Running", false, false),
+        ] {
+            let draft = draft(metadata.clone(), phase, "True");
+            assert_eq!((draft.pod.stays, draft.budgeted), (stays, budgeted), "{metadata} {phase}");
+        }
+    }
+
+    #[test]
+    fn budgets_apply_as_the_eviction_api_applies_them() {
+        let web = || json!({"selector": {"matchLabels": {"app": "web"}}});
+        assert_eq!(allowed("True", guard(web(), 2, 3)), [1]);
+        assert_eq!(allowed("True", guard(web(), 1, 3)), [0], "its status is behind");
+        assert_eq!(allowed("True", guard(json!({"selector": {}}), 2, 3)), [1]);
+        assert_eq!(allowed("False", guard(web(), 2, 1)), [1]);
+        for (ready, guard) in [
+            ("True", guard(json!({}), 2, 3)),
+            ("True", guard(json!({"selector": {"matchLabels": {"app": "db"}}}), 2, 3)),
+            ("False", guard(web(), 2, 2)),
+            ("False", guard(json!({"selector": {}, "unhealthyPodEvictionPolicy": "AlwaysAllow"}), 2, 0)),
+        ] {
+            assert!(allowed(ready, guard).is_empty());
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! What the daemon tells: metrics and probes over HTTP, Kubernetes Events, and the log.
+
+mod counts;
+mod events;
+mod fleet;
+mod history;
+mod http;
+mod logging;
+mod metrics;
+mod recommendations;
+
+use std::{
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
+};
+
+pub use events::Events;
+pub use logging::{LogFormat, init_logging};
+
+use self::{history::History, metrics::Metrics};
+use crate::{
+    model::{Fault, FaultKind, Timestamp},
+    reconcile::{Overview, PassReport},
+};
+
+/// Longer than a pass in which call after call times out: a restart would not cure an outage.
+const LONGEST_PASS: Duration = Duration::from_secs(600);
+
+#[derive(Clone)]
+pub struct Telemetry(Arc<Mutex<State>>);
+
+struct State {
+    metrics: Metrics,
+    history: History,
+    leader: bool,
+    ready: bool,
+    alive: Instant,
+    longest_silence: Duration,
+}
+
+impl Telemetry {
+    /// It starts as a follower that is not ready.
+    pub fn new(refresh_interval: Duration) -> Result<Self, prometheus::Error> {
+        Ok(Self(Arc::new(Mutex::new(State {
+            metrics: Metrics::new()?,
+            history: History::default(),
+            leader: false,
+            ready: false,
+            alive: Instant::now(),
+            longest_silence: LONGEST_PASS.saturating_add(refresh_interval),
+        }))))
+    }
+
+    pub fn aws_call(&self, service: &str, operation: &str, error: Option<FaultKind>) {
+        let metrics = &self.state().metrics;
+        metrics.aws_calls.with_label_values(&[service, operation]).inc();
+        if let Some(class) = error {
+            metrics.aws_errors.with_label_values(&[service, operation, class.into()]).inc();
+        }
+    }
+
+    /// A follower tells nothing of the fleet, so that a sum over the replicas counts nothing twice.
+    pub fn set_leader(&self, leader: bool) {
+        let mut state = self.state();
+        state.leader = leader;
+        state.metrics.leader.set(leader.into());
+        if !leader {
+            state.metrics.fleet.clear();
+            state.metrics.last_success.set(0);
+        }
+    }
+
+    pub fn pass_done(&self, report: &PassReport, took: Duration, now: Timestamp) {
+        let state = &mut *self.state();
+        state.metrics.pass_duration.observe(took.as_secs_f64());
+        if report.full && state.leader {
+            state.metrics.last_success.set(now.as_second());
+        }
+        for (_, disposal) in &report.finished_messages {
+            state.metrics.queue_messages.with_label_values::<&str>(&[disposal.into()]).inc();
+        }
+        for (group, notice) in &report.notices {
+            state.metrics.counts.add(group, notice);
+            let (group, event) = (group.as_str(), notice.name());
+            if notice.is_warning() {
+                tracing::warn!(group, event, "{notice}");
+            } else {
+                tracing::info!(group, event, "{notice}");
+            }
+        }
+    }
+
+    pub fn pass_failed(&self, fault: &Fault) {
+        self.state().metrics.pass_failures.inc();
+        tracing::warn!("the pass failed: {fault}");
+    }
+
+    /// Replaces what is told of the fleet. A follower ignores it.
+    pub fn publish(&self, overview: &Overview, now: Timestamp) {
+        let state = &mut *self.state();
+        if state.leader {
+            state.metrics.fleet.show(overview, now);
+            state.metrics.counts.follow(&overview.groups);
+            state.history.note(&overview.groups, now);
+        }
+    }
+
+    /// The loop is turning, whether it leads or follows.
+    pub fn alive(&self) {
+        self.state().alive = Instant::now();
+    }
+
+    pub fn set_ready(&self, ready: bool) {
+        self.state().ready = ready;
+    }
+
+    fn is_healthy(&self, now: Instant) -> bool {
+        let state = self.state();
+        now.duration_since(state.alive) <= state.longest_silence
+    }
+
+    fn exposition(&self) -> Result<String, prometheus::Error> {
+        prometheus::TextEncoder::new().encode_to_string(&self.state().metrics.registry.gather())
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
