@@ -229,11 +229,6 @@ spec:
             weight: 100
           - preference:
               matchExpressions:
-              - key: node-role.kubernetes.io/master
-                operator: Exists
-            weight: 100
-          - preference:
-              matchExpressions:
               - key: eks.amazonaws.com/capacityType
                 operator: NotIn
                 values:

@@ -20,7 +20,7 @@ extraArgs: []
 # More environment variables, as in a container's `env`.
 extraEnv: []
 
-# No registry holds an image of this name: build the Dockerfile, push it to a registry of yours, and name that here.
+# No registry holds the bare name "minion-manager": build the Dockerfile, push it to a registry of yours, and name that.
 image:
   repository: minion-manager
   # Empty: the chart's appVersion.
@@ -66,11 +66,6 @@ nodeAffinity:
       preference:
         matchExpressions:
           - key: node-role.kubernetes.io/control-plane
-            operator: Exists
-    - weight: 100
-      preference:
-        matchExpressions:
-          - key: node-role.kubernetes.io/master
             operator: Exists
     - weight: 50
       preference:

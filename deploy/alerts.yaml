@@ -1,0 +1,91 @@
+# Written by deploy/render: in this repository, edit deploy/chart/alerts.yaml instead.
+# A group's series move to another pod when the leader changes, so each rule aggregates the pod away.
+groups:
+  - name: minion-manager
+    rules:
+      - alert: MinionManagerNoLeader
+        expr: absent(minion_manager_leader == 1)
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: No replica of minion-manager leads, so no group falls back and no node is drained.
+          runbook: docs/alerts.md#minionmanagernoleader
+
+      # `unless` also catches a leader that has never finished a pass.
+      - alert: MinionManagerLoopStalled
+        expr: max(minion_manager_leader) == 1 unless max(minion_manager_last_success_timestamp_seconds) > time() - 300
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: The leader of minion-manager has finished no pass for 10 minutes.
+          runbook: docs/alerts.md#minionmanagerloopstalled
+
+      # The reason drops out during each spot trial, so this counts its minutes in the last hour.
+      - alert: MinionManagerLongOnFallback
+        expr: |
+          count_over_time(
+            (max by (group) (minion_manager_group_waiting{reason=~"fallback|spot_hold"}) == 1)[1h:1m]
+          ) > 30
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.group }} has found no spot for about an hour."
+          runbook: docs/alerts.md#minionmanagerlongonfallback
+
+      - alert: MinionManagerReplacementStuck
+        expr: |
+          max by (group) (minion_manager_group_oldest_replacement_age_seconds) > 3600
+          unless on (group) max_over_time(minion_manager_group_waiting{reason="serving_from_standby"}[20m]) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "A replacement in {{ $labels.group }} has been under way for over an hour."
+          runbook: docs/alerts.md#minionmanagerreplacementstuck
+
+      # The window spans a further attempt at the drain, which lasts up to --drain-timeout.
+      - alert: MinionManagerNodeServingFromStandby
+        expr: max by (group) (max_over_time(minion_manager_group_waiting{reason="serving_from_standby"}[20m])) == 1
+        for: 45m
+        labels:
+          severity: warning
+        annotations:
+          summary: "A node of {{ $labels.group }} cannot be drained and is paid for beside its replacement."
+          runbook: docs/alerts.md#minionmanagernodeservingfromstandby
+
+      - alert: MinionManagerPricesStale
+        expr: |
+          max by (market) (minion_manager_price_age_seconds{market="spot"}) > 30 * 60
+          or max by (market) (minion_manager_price_age_seconds{market="on-demand"}) > 24 * 3600
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The {{ $labels.market }} prices of minion-manager are out of date."
+          runbook: docs/alerts.md#minionmanagerpricesstale
+
+      # increase() extrapolates, so that one revert reads as slightly more than 1.
+      - alert: MinionManagerUndoneByOwner
+        expr: sum by (group) (increase(minion_manager_owner_reverts_total[1d])) > 1.5
+        labels:
+          severity: warning
+        annotations:
+          summary: "Something keeps putting the owner's launch settings back on {{ $labels.group }}."
+          runbook: docs/alerts.md#minionmanagerundonebyowner
+
+      - alert: MinionManagerGroupNeedsAttention
+        expr: |
+          max by (group, reason) (
+            minion_manager_group_waiting{reason=~"unreadable_tag|unreadable_record|unusable_type|source_missing|needs_max_price"}
+            or minion_manager_group_waiting{reason=~"read_failed|write_failed|price_unknown|shortage|launch_failing"}
+            or minion_manager_group_waiting{reason=~"spot_nodes_kept|not_released|release_unsafe|unexplained_standby"}
+          ) == 1
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.group }} has waited for 30 minutes: {{ $labels.reason }}."
+          runbook: docs/alerts.md#minionmanagergroupneedsattention

@@ -1,0 +1,146 @@
+# promtool unit tests of deploy/alerts.yaml. Each series has one sample a minute.
+rule_files: [../../deploy/alerts.yaml]
+evaluation_interval: 1m
+
+tests:
+  - name: a short gap between leaders is quiet, and a long one fires
+    interval: 1m
+    input_series:
+      - { series: 'minion_manager_leader{pod="a"}', values: 1x9 0x50 }
+      - { series: 'minion_manager_leader{pod="b"}', values: 0x11 1x17 0x30 }
+    alert_rule_test:
+      - { alertname: MinionManagerNoLeader, eval_time: 11m, exp_alerts: [] }
+      - { alertname: MinionManagerNoLeader, eval_time: 20m, exp_alerts: [] }
+      - { alertname: MinionManagerLoopStalled, eval_time: 40m, exp_alerts: [] }
+      - alertname: MinionManagerNoLeader
+        eval_time: 40m
+        exp_alerts: &no_leader
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: No replica of minion-manager leads, so no group falls back and no node is drained.
+              runbook: docs/alerts.md#minionmanagernoleader
+
+  - name: no replica is scraped
+    interval: 1m
+    alert_rule_test:
+      - { alertname: MinionManagerNoLeader, eval_time: 6m, exp_alerts: *no_leader }
+
+  - name: passes stop after 20 minutes
+    interval: 1m
+    input_series:
+      - { series: 'minion_manager_leader{pod="a"}', values: 1x60 }
+      - { series: 'minion_manager_last_success_timestamp_seconds{pod="a"}', values: 0+60x20 1200x39 }
+    alert_rule_test:
+      - { alertname: MinionManagerLoopStalled, eval_time: 29m, exp_alerts: [] }
+      - alertname: MinionManagerLoopStalled
+        eval_time: 30m
+        exp_alerts: &stalled
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: The leader of minion-manager has finished no pass for 10 minutes.
+              runbook: docs/alerts.md#minionmanagerloopstalled
+
+  - name: the leader never finishes a pass
+    interval: 1m
+    input_series:
+      - { series: 'minion_manager_leader{pod="a"}', values: 1x10 }
+    alert_rule_test:
+      - { alertname: MinionManagerLoopStalled, eval_time: 6m, exp_alerts: *stalled }
+
+  - name: a fallback fires across slow trials and a new leader, and a short one never does
+    interval: 1m
+    input_series:
+      - series: 'minion_manager_group_waiting{group="dry",reason="fallback",pod="a"}'
+        values: 1x9 stale _x4 1x9 stale _x4 1x9 stale
+      - series: 'minion_manager_group_waiting{group="dry",reason="fallback",pod="b"}'
+        values: _x45 1x9 stale _x4 1x9 stale _x4 1x9 stale _x4 1x9 stale
+      - { series: 'minion_manager_group_waiting{group="brief",reason="fallback",pod="a"}', values: 1x24 stale }
+      - { series: 'minion_manager_group_waiting{group="dear",reason="spot_too_dear",pod="a"}', values: 1x150 }
+    alert_rule_test:
+      - { alertname: MinionManagerLongOnFallback, eval_time: 58m, exp_alerts: [] }
+      - alertname: MinionManagerLongOnFallback
+        eval_time: 87m
+        exp_alerts:
+          - exp_labels: { severity: warning, group: dry }
+            exp_annotations:
+              summary: dry has found no spot for about an hour.
+              runbook: docs/alerts.md#minionmanagerlongonfallback
+      - { alertname: MinionManagerLongOnFallback, eval_time: 135m, exp_alerts: [] }
+
+  - name: a node in standby has its own alert, which holds while its drain is tried again
+    interval: 1m
+    input_series:
+      - { series: 'minion_manager_group_oldest_replacement_age_seconds{group="stuck"}', values: 0+60x90 }
+      - { series: 'minion_manager_group_oldest_replacement_age_seconds{group="parked"}', values: 0+60x90 }
+      - { series: 'minion_manager_group_oldest_replacement_age_seconds{group="busy"}', values: 600x90 }
+      - series: 'minion_manager_group_waiting{group="parked",reason="serving_from_standby"}'
+        values: _x20 1 stale _x14 1 1 stale _x14 1x3 stale _x14 1x7
+      - { series: 'minion_manager_group_waiting{group="busy",reason="serving_from_standby"}', values: _x20 1x3 stale }
+    alert_rule_test:
+      - { alertname: MinionManagerReplacementStuck, eval_time: 60m, exp_alerts: [] }
+      - { alertname: MinionManagerNodeServingFromStandby, eval_time: 60m, exp_alerts: [] }
+      - alertname: MinionManagerReplacementStuck
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: { severity: warning, group: stuck }
+            exp_annotations:
+              summary: A replacement in stuck has been under way for over an hour.
+              runbook: docs/alerts.md#minionmanagerreplacementstuck
+      - alertname: MinionManagerNodeServingFromStandby
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: { severity: warning, group: parked }
+            exp_annotations:
+              summary: A node of parked cannot be drained and is paid for beside its replacement.
+              runbook: docs/alerts.md#minionmanagernodeservingfromstandby
+
+  - name: each market has its own limit on the age of prices
+    interval: 1m
+    input_series:
+      - { series: 'minion_manager_price_age_seconds{market="spot"}', values: 0+60x45 0x30 }
+      - { series: 'minion_manager_price_age_seconds{market="on-demand"}', values: 43000x45 90000x30 }
+    alert_rule_test:
+      - { alertname: MinionManagerPricesStale, eval_time: 35m, exp_alerts: [] }
+      - alertname: MinionManagerPricesStale
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: { severity: warning, market: spot }
+            exp_annotations:
+              summary: The spot prices of minion-manager are out of date.
+              runbook: docs/alerts.md#minionmanagerpricesstale
+      - alertname: MinionManagerPricesStale
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: { severity: warning, market: on-demand }
+            exp_annotations:
+              summary: The on-demand prices of minion-manager are out of date.
+              runbook: docs/alerts.md#minionmanagerpricesstale
+
+  - name: one revert is quiet, and a second fires
+    interval: 1m
+    input_series:
+      - { series: 'minion_manager_owner_reverts_total{group="nodes"}', values: 0x19 1x19 2x19 }
+    alert_rule_test:
+      - { alertname: MinionManagerUndoneByOwner, eval_time: 35m, exp_alerts: [] }
+      - alertname: MinionManagerUndoneByOwner
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: { severity: warning, group: nodes }
+            exp_annotations:
+              summary: Something keeps putting the owner's launch settings back on nodes.
+              runbook: docs/alerts.md#minionmanagerundonebyowner
+
+  - name: only a wait that needs a person fires
+    interval: 1m
+    input_series:
+      - { series: 'minion_manager_group_waiting{group="typo",reason="unreadable_tag"}', values: 1x40 }
+      - { series: 'minion_manager_group_waiting{group="kept",reason="not_terminate"}', values: 1x40 }
+    alert_rule_test:
+      - { alertname: MinionManagerGroupNeedsAttention, eval_time: 25m, exp_alerts: [] }
+      - alertname: MinionManagerGroupNeedsAttention
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { severity: warning, group: typo, reason: unreadable_tag }
+            exp_annotations:
+              summary: "typo has waited for 30 minutes: unreadable_tag."
+              runbook: docs/alerts.md#minionmanagergroupneedsattention

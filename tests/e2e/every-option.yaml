@@ -1,0 +1,16 @@
+# Chart values that leave no template branch unrendered.
+clusterName: prod
+region: us-gov-west-1
+interruptionQueue: https://sqs.example.com/1/q
+eventsOnly: true
+eventNamespace: instance-manager
+extraArgs: [--max-surge=25%]
+extraEnv: [{ name: RUST_LOG, value: debug }]
+image: { repository: registry.example.com/minion-manager, tag: 1.2.3 }
+imagePullSecrets: [{ name: registry }]
+serviceAccount:
+  annotations: { eks.amazonaws.com/role-arn: "arn:aws:iam::111122223333:role/mm" }
+podAnnotations: { prometheus.io/scrape: "true" }
+nodeSelector: { pool: system }
+serviceMonitor: { enabled: true, labels: { release: prometheus } }
+prometheusRule: { enabled: true, labels: { release: prometheus } }
