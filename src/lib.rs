@@ -2,6 +2,7 @@
 //! it is not. Data flows one way: the adapters fill the [`model`], the planner reads it, and [`reconcile`] carries the
 //! plan out.
 
+pub mod backtest;
 #[cfg(feature = "live")]
 pub mod k8s;
 pub mod model;
