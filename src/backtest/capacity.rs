@@ -94,7 +94,11 @@ mod tests {
             ("60", "[1e20]", "FILE: data[0] is 1e20, which is too large"),
             ("1e8", "[1, 1]", "FILE: the trace lasts more than 5 years"),
             ("1e308", "[1, 1]", "FILE: the trace lasts more than 5 years"),
-            ("60", "[1,\nnull]", "FILE, line 2: cannot read the JSON at column 4: invalid type: null"),
+            (
+                "60",
+                "[1,\nnull]",
+                "FILE, line 2: cannot read the JSON at column 4: invalid type: null, expected a number",
+            ),
         ] {
             let message = read(&format!(r#"{{"metadata": {{"gap_seconds": {gap}}}, "data": {data}}}"#)).unwrap_err();
             assert!(message.starts_with(expected), "{message}");

@@ -42,7 +42,7 @@ impl InputError {
             return Self::io(file, &error.into());
         }
         // serde_json counts lines from where it began to read, which may be below a title.
-        let message = error.to_string();
+        let message = error.to_string().replace("expected f64", "expected a number");
         let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
         let cause = if error.is_eof() { "it is cut short".into() } else { shortened(cause, 160) };
         Self::at(file, line, format_args!("cannot read the JSON at column {}: {cause}; {remedy}", error.column()))

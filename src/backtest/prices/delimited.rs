@@ -1,6 +1,6 @@
 //! Files with a row a line: CSV and its kin, and the AWS CLI's text and table output.
 
-use std::{io::Read, path::Path};
+use std::{cmp::Reverse, io::Read, path::Path};
 
 use csv::{ErrorKind, StringRecord};
 use itertools::Itertools;
@@ -32,7 +32,11 @@ pub fn read(input: Input, reading: &mut Reading) -> Result<(), InputError> {
         ErrorKind::Io(error) => InputError::io(file, error),
         _ => InputError::at(file, last_line.get(), NOT_UTF8),
     })? {
-        let line = last_line.get().saturating_sub(split_lines(cells.as_slice()).skip(1).count() as u64);
+        let line_breaks = split_lines(cells.as_slice()).skip(1).count() as u64;
+        let line = last_line.get().saturating_sub(line_breaks);
+        if line_breaks > 0 {
+            table.check_quotes(&cells, line)?;
+        }
         if table.is_row(&cells, line)? {
             reading.add(&Row { layout: &table.layout, cells: &cells, lines: &[line] })?;
         }
@@ -61,18 +65,16 @@ fn find_table(file: &Path, head: &str) -> Result<(u8, Layout), InputError> {
     for separators in [declared.unwrap_or_default().as_bytes(), SEPARATORS, b" "] {
         let mut priceless_header = None;
         for ((line, number), &separator) in lines.clone().cartesian_product(separators) {
-            let mut cells = StringRecord::new();
-            if !line.contains(char::from(separator))
-                || next_record(&mut reader(separator, line.as_bytes()), separator, &mut cells).is_err()
-            {
-                continue;
-            }
+            let Some(cells) = split_cells(line, separator) else { continue };
             let named = Layout::named(&cells);
             if named.is_header() {
                 return Ok((separator, named));
             }
-            if let Some(layout) = Layout::of_values(&cells) {
-                return priceless_header.map_or(Ok((separator, layout)), Err);
+            if let Some(first) = Layout::of_values(&cells) {
+                // One odd value in the first row must not hide a whole column.
+                let others = lines.filter_map(|(line, _)| Layout::of_values(&split_cells(line, separator)?));
+                let fullest = others.min_by_key(|layout| Reverse(layout.known_columns())).unwrap_or(first);
+                return priceless_header.map_or(Ok((separator, fullest)), Err);
             }
             if named.known_columns() >= 2 && separator != b' ' && !has_digit(line) {
                 priceless_header = named.fault(&cells).map(|fault| InputError::at(file, number, fault));
@@ -104,7 +106,6 @@ struct Table<'a> {
 
 impl Table<'_> {
     fn is_row(&mut self, cells: &StringRecord, line: u64) -> Result<bool, InputError> {
-        self.check_quotes(cells, line)?;
         let numeric = || has_digit(self.layout.cell(Column::Price, cells)) && has_digit(&self.layout.moment(cells));
         let plainly_a_row = matches!(self.stage, Stage::Rows) && numeric();
         if !plainly_a_row && !self.examine(cells, line)? {
@@ -173,6 +174,14 @@ impl Table<'_> {
         };
         Err(InputError::at(self.file, line, format!("the row has {found} cells where the table has {width}; {remedy}")))
     }
+}
+
+/// None if the line does not have that separator.
+fn split_cells(line: &str, separator: u8) -> Option<StringRecord> {
+    let line = Some(line).filter(|line| line.contains(char::from(separator)))?;
+    let mut cells = StringRecord::new();
+    next_record(&mut reader(separator, line.as_bytes()), separator, &mut cells).ok()?;
+    Some(cells)
 }
 
 fn split_lines(text: &str) -> impl Iterator<Item = &str> + Clone {

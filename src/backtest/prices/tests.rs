@@ -112,10 +112,12 @@ fn the_way_a_table_is_saved_changes_nothing() {
 #[test]
 fn later_rows_settle_dates_and_commas() {
     assert_same_prices(
-        "Date;Time;AZ;Price\n02.03.2025;10:00;eu-west-1a;0,04\n13.03.2025;15:30;eu-west-1a;1,125\n02.03.2025;11:00;eu-west-1b;0,05",
+        "Date;Time;AZ;Price\n02.03.2025;10:00;eu-west-1a;0,04\n13.03.2025;15:30;eu-west-1a;1,125\n\
+         02.03.2025;11:00;eu-west-1b;0,05",
     );
     assert_same_prices(
-        "Time,AZ,Price\n3/2/25 10:00 AM,eu-west-1a,0.04\n3/2/25 11:00 AM,eu-west-1b,0.05\n3/13/25 3:30 PM,eu-west-1a,1.125",
+        "Time,AZ,Price\n3/2/25 10:00 AM,eu-west-1a,0.04\n3/2/25 11:00 AM,eu-west-1b,0.05\n\
+         3/13/25 3:30 PM,eu-west-1a,1.125",
     );
     let by_another_type = "Time;Type;Price\n01/02/2025;m5.large;1,125\n13/02/2025;c5.large;0,5";
     let zones = read(by_another_type, &filter()).unwrap().zones;
@@ -223,6 +225,13 @@ fn a_broken_row_is_named_by_its_line_whatever_the_line_ends() {
 fn a_broken_first_row_is_no_title() {
     assert_refused("Time,Price\nsoon,0.1\n2025-03-01,0.1", "FILE, line 2: the time \"soon\"");
     assert_refused("eu-west-1a\tn/a\t2025-03-01\neu-west-1a\t0.1\t2025-03-02", "FILE, line 1: the price \"n/a\"");
+}
+
+#[test]
+fn an_odd_first_row_hides_no_column() {
+    let history = read("rack\tm5.large\t0.1\t2025-03-01\neu-west-1a\tm5.large\t0.2\t2025-03-01", &filter()).unwrap();
+    assert_eq!(history.zones.keys().map(Zone::as_str).collect_vec(), ["eu-west-1a", "rack"]);
+    assert_eq!(history.notes, ["Taken as zones, though AWS names none like that: \"rack\"."]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! What each chart shows.
 
+use itertools::Itertools;
 use maud::{Markup, html};
 use rust_decimal::prelude::ToPrimitive;
 
@@ -16,8 +17,12 @@ const LEAST_DOLLAR_STEP: f64 = 1e-6;
 
 pub fn price(outcome: &Outcome) -> Markup {
     let on_demand = outcome.on_demand_price.dollars().to_f64().unwrap_or_default();
-    let zones = outcome.spot_prices.iter().zip(ZONE_COLOURS.into_iter().cycle()).map(|((zone, changes), colour)| {
-        Series { name: zone.to_string(), mark: Mark::Line, colour, points: held(changes, outcome.hours) }
+    // Lines that are the same would hide one another, so neighbours share one.
+    let zones: Vec<_> = outcome.spot_prices.iter().collect();
+    let alike = zones.chunk_by(|(_, one), (_, other)| one == other);
+    let zones = alike.zip(ZONE_COLOURS.into_iter().cycle()).filter_map(|(zones, colour)| {
+        let name = zones.iter().map(|(zone, _)| zone).join(", ");
+        Some(Series { name, mark: Mark::Line, colour, points: held(zones.first()?.1, outcome.hours) })
     });
     let series: Vec<_> = zones.chain([level("on-demand".into(), on_demand, outcome)]).collect();
     let prices = series.iter().flat_map(|series| &series.points).map(|(_, price)| *price);
@@ -101,6 +106,13 @@ mod tests {
         assert_eq!(held(&[(1.0, 0.3), (2.0, 0.4)], 5.0), [(1.0, 0.3), (2.0, 0.3), (2.0, 0.4), (5.0, 0.4)]);
         let samples = [(1.0, 2.0), (2.0, 0.5)].map(|(hours, spot)| Sample { hours, spot, ..Sample::default() });
         assert_eq!(means(&samples, |sample| sample.spot), [(0.0, 2.0), (1.0, 2.0), (1.0, 0.5), (2.0, 0.5)]);
+    }
+
+    #[test]
+    fn zones_with_the_same_prices_share_a_line() {
+        let spot_prices = [("a", 0.3), ("b", 0.3), ("c", 0.4)].map(|(zone, price)| (zone.into(), vec![(0.0, price)]));
+        let chart = price(&Outcome { spot_prices: spot_prices.into(), ..example() }).into_string();
+        assert!(chart.contains("<title>a, b</title>") && chart.contains("<title>c</title>"));
     }
 
     #[test]

@@ -7,6 +7,7 @@ mod charts;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::outcome::{CLAIRVOYANT, Figures, MINION_MANAGER, ON_DEMAND, Outcome, PLAIN_SPOT};
+use crate::model::Price;
 
 const STYLE: &str = include_str!("style.css");
 
@@ -14,7 +15,8 @@ const METHOD: [&str; 7] = [
     "The history is replayed through minion-manager’s own planner and reconciler against a simulated region and \
      cluster, for one launch template group that starts on on-demand.",
     "A capacity file gives how many spot instances its zone can hold; value i holds from i gaps to i + 1, and the run \
-     lasts as long as the shortest file. Without one, capacity is unlimited, and prices alone tell nothing of shortages.",
+     lasts as long as the shortest file. Without one, capacity is unlimited, and prices alone tell nothing of \
+     shortages.",
     "With prices alone, the run goes from the earliest row used to the latest. A price holds until its zone’s next \
      row, a zone has no spot before its first, and a time with no offset is UTC.",
     "The first N nodes are Ready at the start. A group that is short launches at once, in the emptiest zone that has \
@@ -42,7 +44,10 @@ pub fn render(outcome: &Outcome) -> String {
                 header {
                     p.kicker { "Backtest " span.badge { "Simulated" } }
                     (headline(outcome))
-                    p.lead { (fleet) " over " (period(outcome)) ", against $" (outcome.on_demand_price) " an hour on demand." }
+                    p.lead {
+                        (fleet) " over " (period(outcome)) ", "
+                        "against " (hourly(outcome.on_demand_price)) " an hour on demand."
+                    }
                 }
                 main {
                     (key_figures(outcome))
@@ -134,7 +139,8 @@ fn table(outcome: &Outcome) -> Markup {
         p.aside {
             "Replacements are those that the policy chose to make, and failed trials the trials that found no spot. "
             "The clairvoyant has at every moment, free of switching costs, as many nodes on the cheapest spot as there "
-            "is room for below the on-demand price. A missing node costs nothing, so read a saving with its availability."
+            "is room for below the on-demand price. "
+            "A missing node costs nothing, so read a saving with its availability."
         }
     }
 }
@@ -174,6 +180,10 @@ fn availability(percent: f64) -> String {
     format!("{:.2}%", (percent * 100.0 + 1e-6).floor() / 100.0)
 }
 
+fn hourly(price: Price) -> String {
+    format!("${:.*}", price.dollars().scale().max(2) as usize, price.dollars())
+}
+
 fn dollars(amount: f64) -> String {
     format!("${}", axis::grouped(amount, if amount > 0.0 && amount < 1.0 { 4 } else { 2 }))
 }
@@ -188,7 +198,7 @@ mod tests {
         let page = render(&example());
         for expected in [
             "minion-manager would have saved 50.0% at 99.99% availability",
-            "2 × m5.large over 2.0 days from 1 March 2025, 00:00 UTC",
+            "2 × m5.large over 2.0 days from 1 March 2025, 00:00 UTC, against $1.00 an hour",
             "<td>$24.00</td><td>75.0%</td><td>75.00%</td>",
             "80.0%",
             "Used 2 of 2 price rows.",
