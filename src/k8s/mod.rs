@@ -15,7 +15,11 @@ mod view;
 mod volume;
 mod watch;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use k8s_openapi::NamespaceResourceScope;
 use kube::{Api, Client, Config, Resource};
@@ -56,13 +60,17 @@ struct Shared {
     view: tokio::sync::watch::Sender<view::View>,
     own_node: tokio::sync::Mutex<cluster::OwnNode>,
     /// The records without a group that have been logged.
-    strays: tokio::sync::Mutex<std::collections::BTreeSet<String>>,
+    strays: tokio::sync::Mutex<BTreeSet<String>>,
 }
 
 impl Kube {
     /// Connects by the kubeconfig, or else by the pod's service account, and fails unless the API server answers.
     pub async fn connect(connection: Connection) -> Result<Self, Fault> {
-        let mut config = Config::infer().await.map_err(|error| faults::unconfigured(&error))?;
+        let config = Config::infer().await.map_err(|error| faults::unconfigured(&error))?;
+        Self::connect_by(config, connection).await
+    }
+
+    pub async fn connect_by(mut config: Config, connection: Connection) -> Result<Self, Fault> {
         // Retries would keep an eviction that a budget refuses waiting for minutes.
         config.default_retry = false;
         config.connect_timeout = Some(CONNECT_TIMEOUT);
@@ -105,7 +113,7 @@ impl Kube {
 }
 
 /// The value of a label or an annotation.
-fn entry<'a>(map: &'a Option<std::collections::BTreeMap<String, String>>, key: &str) -> Option<&'a str> {
+fn entry<'a>(map: &'a Option<BTreeMap<String, String>>, key: &str) -> Option<&'a str> {
     map.as_ref()?.get(key).map(String::as_str)
 }
 

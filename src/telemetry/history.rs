@@ -11,7 +11,7 @@ const MICROSECONDS_AN_HOUR: i64 = 3_600_000_000;
 
 #[derive(Default, Serialize)]
 #[serde(transparent)]
-pub(super) struct History(BTreeMap<InstanceId, Prices>);
+pub(super) struct PriceHistory(BTreeMap<InstanceId, Prices>);
 
 #[derive(Default)]
 struct Prices {
@@ -26,7 +26,7 @@ struct Sample {
     dollars: f64,
 }
 
-impl History {
+impl PriceHistory {
     pub fn note(&mut self, groups: &[GroupStatus], now: Timestamp) {
         let nodes = || groups.iter().flat_map(|group| &group.nodes);
         for node in nodes() {

@@ -11,7 +11,7 @@ use axum::{
 };
 use tokio::net::TcpListener;
 
-use super::{Telemetry, history::History};
+use super::{Telemetry, history::PriceHistory};
 
 impl Telemetry {
     /// Answers until the future is dropped.
@@ -27,7 +27,7 @@ impl Telemetry {
 
 async fn prices(State(telemetry): State<Telemetry>) -> Response {
     let state = telemetry.state();
-    if state.leader { Json(&state.history).into_response() } else { Json(History::default()).into_response() }
+    if state.leader { Json(&state.history).into_response() } else { Json(PriceHistory::default()).into_response() }
 }
 
 async fn metrics(State(telemetry): State<Telemetry>) -> Response {

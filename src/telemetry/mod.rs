@@ -8,6 +8,8 @@ mod http;
 mod logging;
 mod metrics;
 mod recommendations;
+#[cfg(test)]
+mod tests;
 
 use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
@@ -17,7 +19,7 @@ use std::{
 pub use events::Events;
 pub use logging::{LogFormat, init_logging};
 
-use self::{history::History, metrics::Metrics};
+use self::{history::PriceHistory, metrics::Metrics};
 use crate::{
     model::{Fault, FaultKind, Timestamp},
     reconcile::{Overview, PassReport},
@@ -31,7 +33,7 @@ pub struct Telemetry(Arc<Mutex<State>>);
 
 struct State {
     metrics: Metrics,
-    history: History,
+    history: PriceHistory,
     leader: bool,
     ready: bool,
     alive: Instant,
@@ -43,7 +45,7 @@ impl Telemetry {
     pub fn new(refresh_interval: Duration) -> Result<Self, prometheus::Error> {
         Ok(Self(Arc::new(Mutex::new(State {
             metrics: Metrics::new()?,
-            history: History::default(),
+            history: PriceHistory::default(),
             leader: false,
             ready: false,
             alive: Instant::now(),
