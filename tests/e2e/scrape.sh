@@ -70,12 +70,16 @@ check_queries() {
   done <"$work/queries"
   echo "$(wc -l <"$work/queries") queries ran, and $answered have data"
 
-  # moto has no prices and nothing goes wrong here, so many series are absent. A unit test ties this page to the registry.
-  while read -r name; do
-    grep -qE "^\| \`(minion_manager_)?$name\`" docs/metrics.md || fail "a query names $name, which docs/metrics.md lacks"
-  done < <(grep -oP 'minion_manager_\K\w+' "$work/queries" | sed 's/_bucket$//' | sort -u)
+  # moto has no Pricing API and nothing goes wrong here, so many series are absent. A unit test ties this page to the code.
+  for name in $(metric_names) $(reason_names); do
+    grep -q "^| \`$name\` |" docs/metrics.md || fail "a query names $name, which docs/metrics.md lacks"
+  done
+}
 
-  while read -r name; do
-    grep -qE "^    $name\b" src/model/reason.rs || fail "a query waits for $name, which is no variant of Reason"
-  done < <(grep -oP 'reason=~?"\K[^"]+' "$work/queries" | tr '|' '\n' | sed -E 's/(^|_)(.)/\u\2/g' | sort -u)
+metric_names() {
+  grep -oP 'minion_manager_\K\w+' "$work/queries" | sed 's/_bucket$//'
+}
+
+reason_names() {
+  grep -oP 'reason=~?"\K[^"]+' "$work/queries" | tr '|' ' '
 }
