@@ -67,11 +67,6 @@ impl<K: Ord, V> Facts<K, V> {
         }
     }
 
-    /// Shows again what `expire` hid.
-    pub fn revive(&mut self) {
-        self.entries.values_mut().for_each(|entry| entry.due = false);
-    }
-
     /// Forgets what has expired and was not asked for again.
     pub fn sweep(&mut self) {
         self.entries.retain(|_, entry| !entry.due);

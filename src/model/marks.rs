@@ -64,6 +64,7 @@ pub struct Intent {
     pub started: Timestamp,
     pub method: Method,
     pub market: Market,
+    pub aim: Market,
     pub desired: u32,
     pub max: u32,
     pub original: Launch,

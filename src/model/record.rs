@@ -16,6 +16,10 @@ pub struct Record {
     pub original: Launch,
     /// The settings last seen on the group, then any that we have sent since. Anything else is the owner's doing.
     pub expected: Vec<Launch>,
+    /// When we last sent launch settings that we have not yet seen on the group.
+    pub sent: Option<Timestamp>,
+    /// Remembered because a label cannot tell while the group's only node is being replaced.
+    pub control_plane: bool,
     /// How often in a row the owner's tool has put their settings back, and when last.
     pub reverts: Option<Streak>,
     /// The group has, or is about to get, our drain hook.
@@ -73,6 +77,7 @@ pub struct Shortage {
 /// A pause before spot is tried again.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Hold {
+    pub since: Timestamp,
     pub until: Timestamp,
     pub cause: ShortageCause,
     /// Meanwhile the group launches on-demand.
@@ -113,7 +118,7 @@ pub struct Replacement {
     pub market: Market,
     /// The group's aim at the start.
     pub aim: Market,
-    /// The group's desired capacity at the start.
+    /// The group's desired capacity at the start, without any raise of ours.
     pub desired: u32,
     pub started: Timestamp,
     pub phase: Phase,
@@ -153,7 +158,10 @@ pub enum Phase {
         until: Timestamp,
         aside: bool,
     },
-    Terminating,
+    /// The node was empty, and its termination was last sent `at`.
+    Terminating {
+        at: Timestamp,
+    },
     /// The undo's first half: the victim leaves standby. `desired` is the group's from just before that.
     Returning {
         desired: Option<u32>,
@@ -169,6 +177,10 @@ impl Replacement {
     /// Whether it counts against `max-surge` and `--max-concurrent`.
     pub fn takes_a_turn(&self) -> bool {
         !matches!(self.phase, Phase::Parked { aside: true, .. })
+    }
+
+    pub fn is_draining(&self) -> bool {
+        matches!(self.phase, Phase::Draining | Phase::Terminating { .. })
     }
 
     pub fn is_being_undone(&self) -> bool {
@@ -213,6 +225,8 @@ impl Record {
         Self {
             expected: vec![original.clone()],
             original,
+            sent: None,
+            control_plane: false,
             reverts: None,
             hook: false,
             aim: None,

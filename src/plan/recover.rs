@@ -1,0 +1,73 @@
+//! Rebuilding a lost record from what we left on the group and on its nodes.
+
+use super::draft::Draft;
+use crate::model::{
+    CopyName, InstanceId, Intent, Launch, Lifecycle, Method, Node, Notice, Phase, RaisedMax, Replacement, Role,
+};
+
+/// Whether there was anything to rebuild from. None while what would tell cannot be read.
+pub fn from_marks(draft: &mut Draft<'_, '_>) -> Option<bool> {
+    let source = draft.group.launch.source();
+    let on_copy = CopyName::parse(source.name()).is_some();
+    if on_copy && let Some(origin) = draft.blueprint(&source)?.and_then(|copy| copy.origin.clone()) {
+        draft.record.original = Launch::Plain(origin);
+    }
+    let claimed = draft.context.claimed_by(&draft.group.name);
+    for (id, node) in claimed {
+        match node.marks.claim.as_ref().map(|claim| &claim.role) {
+            Some(Role::Victim(intent)) => resume(draft, id, node, intent),
+            Some(Role::Taken) if draft.fleet.get(id).is_some_and(|instance| instance.is(Lifecycle::Standby)) => {
+                draft.record.warned.insert((*id).clone(), draft.now);
+            }
+            _ => {}
+        }
+    }
+    let rebuilt = on_copy || draft.record.has_work();
+    if rebuilt {
+        draft.record.hook = draft.hooks()?.ours;
+        draft.tell(Notice::RecordRebuilt);
+    }
+    Some(rebuilt)
+}
+
+fn resume(draft: &mut Draft<'_, '_>, id: &InstanceId, node: &Node, intent: &Intent) {
+    let Some(victim) = draft.fleet.staying(id) else { return };
+    let (method, phase) = match (intent.method, victim.is_counted()) {
+        (Method::TerminateFirst, _) => (Method::TerminateFirst, Phase::Draining),
+        (Method::Discard, _) => (Method::Discard, Phase::Starting),
+        (_, false) => (Method::Standby, Phase::Awaiting),
+        (Method::Surge, true) => (Method::Surge, Phase::Starting),
+        // Its standby has not happened, has been undone, or does not show yet.
+        (Method::Standby, true) => (Method::Standby, Phase::Returning { desired: None }),
+    };
+    let credited = |(newcomer, node): &(&InstanceId, &Node)| {
+        let role = &node.marks.claim.as_ref()?.role;
+        matches!(role, Role::Newcomer { victim } if victim == id).then(|| (*newcomer).clone())
+    };
+    let newcomers = draft.context.claimed_by(&draft.group.name).iter().filter_map(credited).collect();
+    let veterans =
+        draft.fleet.iter().filter(|instance| instance.machine.is_some_and(|machine| machine.launched < intent.started));
+    let record = &mut draft.record;
+    record.veterans.extend(veterans.map(|instance| instance.id().clone()));
+    record.original = intent.original.clone();
+    if draft.group.max == intent.max.saturating_add(victim.weight())
+        && intent.desired.saturating_add(victim.weight()) > intent.max
+    {
+        record.raised_max = Some(RaisedMax { theirs: intent.max, ours: draft.group.max, at: draft.now });
+    }
+    record.replacements.push(Replacement {
+        victim: id.clone(),
+        node: Some(node.name.clone()),
+        weight: victim.weight(),
+        method,
+        market: intent.market,
+        aim: intent.aim,
+        desired: intent.desired,
+        started: intent.started,
+        phase,
+        since: draft.now,
+        newcomers,
+        excused: Vec::new(),
+        failed_drains: 0,
+    });
+}

@@ -1,0 +1,140 @@
+//! Taking a replacement back, without ever letting AWS pick a node to scale in.
+//!
+//! `ExitStandby` raises desired, so the undo has two halves: the victim returns, and then, with every node protected,
+//! desired goes down again. A newcomer that is then surplus is drained and terminated like any victim.
+
+use super::{Step, another_is_resizing, newcomers, start};
+use crate::{
+    model::{CloudWrite, Lifecycle, Method, Notice, Phase, Reason, Replacement, Setback, Streak},
+    plan::{
+        draft::{Draft, Shift},
+        fleet::Instance,
+        sizes,
+        stance::Stance,
+        timing::READ_LAG,
+    },
+};
+
+pub fn give_up(draft: &mut Draft<'_, '_>, replacement: &mut Replacement, setback: Setback) -> Step {
+    if replacement.method == Method::Surge && another_is_resizing(draft, Some(replacement)) {
+        return Step::Stay;
+    }
+    let stopped = setback == Setback::Cancelled;
+    tell(draft, replacement, setback);
+    match replacement.method {
+        Method::TerminateFirst => Step::End,
+        Method::Surge if stopped && !replacement.newcomers.is_empty() => stay_larger(draft),
+        Method::Surge => Step::Go(withdrawal(draft, draft.group.desired.saturating_sub(replacement.weight))),
+        Method::Standby | Method::Discard => Step::Go(Phase::Returning { desired: None }),
+    }
+}
+
+pub fn tell(draft: &mut Draft<'_, '_>, replacement: &Replacement, setback: Setback) {
+    if matches!(setback, Setback::JoinTimeout | Setback::Blocked(_)) {
+        back_off(draft, replacement);
+    }
+    draft.tell(Notice::ReplacementFailed(replacement.subject(), setback));
+}
+
+pub fn back_off(draft: &mut Draft<'_, '_>, replacement: &Replacement) {
+    let (fleet, record) = (draft.fleet, &mut draft.record);
+    record.failures = Some(Streak::extended(record.failures, draft.now));
+    record.passed_over.retain(|id| *id != replacement.victim && fleet.staying(id).is_some());
+    record.passed_over.push(replacement.victim.clone());
+}
+
+fn withdrawal(draft: &Draft<'_, '_>, to: u32) -> Phase {
+    Phase::Withdrawing { from: draft.group.desired, to }
+}
+
+/// Nothing is terminated once the operator has said stop.
+fn stay_larger(draft: &mut Draft<'_, '_>) -> Step {
+    if draft.record.raised_max.is_some_and(|raised| draft.group.desired > raised.theirs) {
+        draft.record.raised_max = None;
+    }
+    draft.tell(Notice::LeftLarger { desired: draft.group.desired, max: draft.group.max });
+    Step::End
+}
+
+/// `before` is desired as it was when `ExitStandby` was last sent.
+pub fn bring_back<'a>(
+    draft: &mut Draft<'a, '_>,
+    stance: &Stance<'a>,
+    replacement: &mut Replacement,
+    victim: Instance<'a>,
+    before: Option<u32>,
+) -> Step {
+    draft.wait(Reason::Undoing(replacement.subject()));
+    if !victim.is_counted() {
+        let can_exit = victim.is(Lifecycle::Standby)
+            && !victim.is_dead()
+            && !victim.warned
+            && !draft.group.traits.launch_suspended;
+        if can_exit && !another_is_resizing(draft, Some(replacement)) && draft.writes.standby.is_empty() {
+            exit_standby(draft, replacement, victim);
+        }
+        return Step::Stay;
+    }
+    match before {
+        None if draft.context.has_passed(READ_LAG, replacement.since) => Step::End,
+        None => Step::Stay,
+        Some(_)
+            if stance.stops_replacements()
+                && (!replacement.newcomers.is_empty() || replacement.method == Method::Discard) =>
+        {
+            stay_larger(draft)
+        }
+        Some(before) if draft.group.desired == before.saturating_add(replacement.weight) => {
+            Step::Go(withdrawal(draft, before))
+        }
+        // Somebody else has written desired, and it stands.
+        Some(_) => Step::Go(withdrawal(draft, draft.group.desired)),
+    }
+}
+
+fn exit_standby(draft: &mut Draft<'_, '_>, replacement: &mut Replacement, victim: Instance<'_>) {
+    // Not in the same sequence: should AWS refuse to protect an instance in standby, it is protected once it is back.
+    if !victim.member.protected {
+        draft.record.protected.insert(victim.id().clone(), draft.now);
+        draft.write(CloudWrite::Protect(vec![victim.id().clone()]));
+    }
+    (replacement.phase, replacement.since) = (Phase::Returning { desired: Some(draft.group.desired) }, draft.now);
+    sizes::make_room(draft, draft.group.desired + replacement.weight);
+    draft.writes.guarded = true;
+    draft.writes.shift = Some(Shift::Return(victim.id().clone()));
+}
+
+pub fn withdraw(draft: &mut Draft<'_, '_>, replacement: &mut Replacement, from: u32, to: u32) -> Step {
+    let to = to.max(floor(draft, replacement));
+    if draft.group.desired == from && to < from {
+        draft.wait(Reason::Undoing(replacement.subject()));
+        draft.writes.guarded = true;
+        // A pending instance cannot be protected, and may be a node by the time that AWS picks it.
+        let exposed = newcomers::own(draft, replacement)
+            .chain(draft.fleet.get(&replacement.victim))
+            .any(|instance| instance.is(Lifecycle::Pending) && !instance.member.protected);
+        let split_unknown = draft.group.launch.mixed().is_some() && draft.fleet.unknown().is_some();
+        if !(exposed || split_unknown) || draft.context.has_passed(draft.settings.join_timeout, replacement.since) {
+            draft.writes.desired = Some(to);
+        }
+        return Step::Stay;
+    }
+    let mut surplus = draft.fleet.surplus();
+    let newcomers: Vec<_> = newcomers::own(draft, replacement).collect();
+    for newcomer in newcomers {
+        if newcomer.weight() <= surplus {
+            surplus -= newcomer.weight();
+            start::record(draft, newcomer, Method::Discard, Phase::Starting, replacement.market, replacement.aim);
+        }
+    }
+    Step::End
+}
+
+/// Desired never goes so low that AWS could remove any member but our newcomers. If cluster-autoscaler has removed the
+/// newcomer with a decrement, the place that it took was the victim's, and stays given back.
+fn floor(draft: &Draft<'_, '_>, replacement: &Replacement) -> u32 {
+    let others = || draft.fleet.counted().filter(|instance| !replacement.newcomers.contains(instance.id()));
+    let capacity: u32 = others().map(|instance| instance.weight()).sum();
+    let lightest = others().map(|instance| instance.weight()).min().unwrap_or(1);
+    (capacity + 1).saturating_sub(lightest).max(draft.group.min)
+}
