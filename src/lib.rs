@@ -6,6 +6,8 @@ pub mod backtest;
 #[cfg(feature = "live")]
 pub mod k8s;
 pub mod model;
+pub mod plan;
 pub mod reconcile;
+pub mod sim;
 #[cfg(feature = "live")]
 pub mod telemetry;

@@ -1,0 +1,85 @@
+//! The spot market: prices, room, and reclaims.
+
+use std::collections::BTreeMap;
+
+use super::{Happening, Instance, Seconds, State};
+use crate::model::{InstanceId, InstanceType, Market, Price, Zone, ZonePrices};
+
+pub const WARNING_TIME: Seconds = 120;
+
+#[derive(Default)]
+pub struct SpotMarket {
+    /// A type has no spot in a zone without a price.
+    pub prices: BTreeMap<InstanceType, ZonePrices>,
+    /// Unlimited unless given.
+    room: BTreeMap<Zone, Room>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Room {
+    Unlimited,
+    /// Nothing more launches, and what runs stays.
+    Dry,
+    /// At most so many instances; the newest of any more are reclaimed.
+    Holds(u32),
+}
+
+impl State {
+    pub fn set_room(&mut self, zone: &Zone, room: Room) {
+        self.spot.room.insert(zone.clone(), room);
+        if let Room::Holds(most) = room {
+            let mut running: Vec<_> =
+                self.spot_in(zone).map(|instance| (instance.launched, instance.id().clone())).collect();
+            running.sort();
+            running.iter().skip(most as usize).for_each(|(_, id)| self.warn(id));
+        }
+    }
+
+    /// A price above on-demand, which is the default cap, reclaims what runs.
+    pub fn set_spot_price(&mut self, instance_type: &InstanceType, zone: &Zone, price: Price) {
+        self.spot.prices.entry(instance_type.clone()).or_default().insert(zone.clone(), price);
+        if self.catalog.types.get(instance_type).is_some_and(|(_, on_demand)| price > *on_demand) {
+            let outbid = self.spot_in(zone).filter(|instance| instance.member.instance_type == *instance_type);
+            outbid.map(|instance| instance.id().clone()).collect::<Vec<_>>().iter().for_each(|id| self.warn(id));
+        }
+    }
+
+    /// Gives a spot instance its two minutes.
+    pub fn warn(&mut self, id: &InstanceId) {
+        let Some((group, index)) = self.locate(id) else { return };
+        let instance = &mut self.groups[group].instances[index];
+        if instance.market == Market::Spot && instance.is_alive() && instance.warned.is_none() {
+            instance.warned = Some(self.now);
+            self.tell(Happening::Warned(id.clone()));
+            self.notify("EC2 Spot Instance Interruption Warning", "instance-id", id.as_str());
+        }
+    }
+
+    /// A warned instance takes up no room.
+    fn spot_in(&self, zone: &Zone) -> impl Iterator<Item = &Instance> {
+        self.instances()
+            .filter(move |i| i.market == Market::Spot && i.member.zone == *zone && i.is_alive() && i.warned.is_none())
+    }
+
+    /// Why such a spot instance cannot be launched now, in AWS's words.
+    pub(super) fn spot_refusal(
+        &self,
+        instance_type: &InstanceType,
+        zone: &Zone,
+        cap: Option<Price>,
+    ) -> Option<&'static str> {
+        let has_room = match self.spot.room.get(zone).unwrap_or(&Room::Unlimited) {
+            Room::Unlimited => true,
+            Room::Dry => false,
+            Room::Holds(most) => self.spot_in(zone).count() < *most as usize,
+        };
+        let cap = cap.or(self.catalog.types.get(instance_type).map(|(_, on_demand)| *on_demand));
+        match self.spot.prices.get(instance_type).and_then(|zones| zones.get(zone)).filter(|_| has_room) {
+            None => Some("There is no Spot capacity available that matches your request."),
+            Some(price) if cap.is_some_and(|cap| *price > cap) => {
+                Some("Your Spot request price is lower than the minimum required Spot request fulfillment price.")
+            }
+            Some(_) => None,
+        }
+    }
+}
