@@ -4,6 +4,8 @@
 
 pub mod backtest;
 #[cfg(feature = "live")]
+pub mod aws;
+#[cfg(feature = "live")]
 pub mod k8s;
 pub mod model;
 pub mod plan;

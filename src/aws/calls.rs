@@ -1,0 +1,122 @@
+//! What all calls share: reporting, paging, and asking about many things at once.
+
+use std::{collections::BTreeMap, error::Error, fmt, sync::Arc};
+
+use aws_sdk_autoscaling::error::{ProvideErrorMetadata, SdkError};
+use futures_util::future::join_all;
+
+use super::faults::{self, Expected};
+use crate::{
+    model::{Answer, Fault, FaultKind},
+    reconcile::Answers,
+};
+
+/// Told of each call once its retries are over: the service, the operation, and how it failed if it did.
+pub type CallObserver = Arc<dyn Fn(&str, &str, Option<FaultKind>) + Send + Sync>;
+
+/// Well within every service's burst allowance, which the account's other tools share.
+const AT_ONCE: usize = 5;
+
+/// `service:Operation`.
+#[derive(Clone, Copy)]
+pub struct Call(pub &'static str);
+
+impl Call {
+    /// The IAM action that allows it.
+    pub fn right(self) -> &'static str {
+        self.0.trim_end_matches("Batch")
+    }
+}
+
+impl fmt::Display for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0)
+    }
+}
+
+#[derive(Clone)]
+pub struct Calls(pub CallObserver);
+
+// The SDK's futures are large, so they are boxed before any future of ours can come to hold them.
+impl Calls {
+    pub fn send<T, E: ProvideErrorMetadata + Error + 'static>(
+        &self,
+        call: Call,
+        reply: impl Future<Output = Result<T, SdkError<E>>>,
+    ) -> impl Future<Output = Result<T, Fault>> {
+        let reply = Box::pin(reply);
+        async move { self.report(call, reply.await) }
+    }
+
+    /// None if AWS refuses in the way that is expected.
+    pub fn send_expecting<T, E: ProvideErrorMetadata + Error + 'static>(
+        &self,
+        call: Call,
+        expected: Expected,
+        reply: impl Future<Output = Result<T, SdkError<E>>>,
+    ) -> impl Future<Output = Answer<T>> {
+        let reply = Box::pin(reply);
+        async move {
+            match reply.await {
+                Err(error) if expected.matches(&error) => self.report::<_, E>(call, Ok(None)),
+                reply => self.report(call, reply.map(Some)),
+            }
+        }
+    }
+
+    fn report<T, E: ProvideErrorMetadata + Error + 'static>(
+        &self,
+        call: Call,
+        reply: Result<T, SdkError<E>>,
+    ) -> Result<T, Fault> {
+        let reply = reply.map_err(|error| faults::classify(call, &error));
+        let (service, operation) = call.0.split_once(':').unwrap_or_default();
+        (self.0)(service, operation, reply.as_ref().err().map(|fault| fault.kind));
+        reply
+    }
+}
+
+/// `read` takes a page's token and gives the next. The SDK's paginators cannot show a page's XML.
+pub async fn each_page(
+    mut read: impl AsyncFnMut(Option<String>) -> Result<Option<String>, Fault>,
+) -> Result<(), Fault> {
+    let mut token = None;
+    loop {
+        match read(token.clone()).await? {
+            Some(next) if !next.is_empty() && token.as_ref() != Some(&next) => token = Some(next),
+            _ => return Ok(()),
+        }
+    }
+}
+
+/// For calls that take up to `most` keys and leave out those that do not exist.
+pub async fn ask_in_batches<K: Clone + Ord, V: Clone>(
+    keys: &[K],
+    most: usize,
+    ask: impl AsyncFn(&[K]) -> Result<BTreeMap<K, V>, Fault>,
+) -> Answers<K, V> {
+    let mut answers = Vec::with_capacity(keys.len());
+    for batch in keys.chunks(most) {
+        let found = ask(batch).await;
+        let answer = |key| found.as_ref().map(|found| found.get(key).cloned()).map_err(Fault::clone);
+        answers.extend(batch.iter().map(|key| (key.clone(), answer(key))));
+    }
+    answers
+}
+
+/// For calls that take one key. Once a whole round finds the service out of reach, the other keys get that fault
+/// unasked, so that the wait does not grow with their number.
+pub async fn ask_each<K: Clone, V>(keys: &[K], ask: impl AsyncFn(&K) -> Answer<V>) -> Answers<K, V> {
+    let mut answers = Vec::with_capacity(keys.len());
+    for round in keys.chunks(AT_ONCE) {
+        let replies = join_all(round.iter().map(|key| ask(key))).await;
+        let outages = replies.iter().map(|reply| reply.as_ref().err().filter(|f| f.kind == FaultKind::Transient));
+        let outage = outages.collect::<Option<Vec<_>>>().and_then(|mut faults| faults.pop().cloned());
+        answers.extend(round.iter().cloned().zip(replies));
+        if let Some(fault) = outage {
+            answers.extend(keys.iter().skip(answers.len()).map(|key| (key.clone(), Err(fault.clone()))));
+            break;
+        }
+    }
+    answers
+}

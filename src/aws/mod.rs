@@ -1,0 +1,115 @@
+//! The adapter to Auto Scaling, EC2, Pricing and SQS. It translates and decides nothing, and no SDK type leaves it.
+
+mod blueprints;
+mod calls;
+mod connect;
+mod copies;
+mod definition;
+mod ec2;
+mod faults;
+mod fields;
+mod group_state;
+mod groups;
+mod interceptors;
+mod on_demand;
+mod queue;
+mod rights;
+mod sources;
+mod spot;
+mod update;
+mod writes;
+
+use std::sync::Arc;
+
+pub use calls::CallObserver;
+pub use connect::Connection;
+pub use queue::Queue;
+pub use rights::UNTESTABLE_RIGHTS;
+
+use crate::{
+    model::{
+        Blueprint, CloudWrite, Fault, Group, GroupName, Hooks, Image, ImageId, InstanceId, InstanceType, LaunchFailure,
+        Machine, Price, Product, Source, Timestamp, TypeInfo, ZonePrices,
+    },
+    reconcile::{Answers, Cloud, Selection},
+};
+
+/// One region. Clones share their connections and what they have read.
+#[derive(Clone)]
+pub struct Aws {
+    region: String,
+    cluster: String,
+    clients: Arc<connect::Clients>,
+    calls: calls::Calls,
+    versions: Arc<blueprints::KnownVersions>,
+}
+
+impl Aws {
+    pub fn region(&self) -> &str {
+        &self.region
+    }
+}
+
+impl Cloud for Aws {
+    async fn groups(&self, which: Selection<'_>) -> Result<Vec<Group>, Fault> {
+        groups::read(self, which).await
+    }
+
+    async fn machines(&self, instances: &[InstanceId]) -> Result<Vec<(InstanceId, Machine)>, Fault> {
+        ec2::machines(self, instances).await
+    }
+
+    async fn blueprints(&self, sources: &[Source]) -> Answers<Source, Blueprint> {
+        blueprints::read(self, sources).await
+    }
+
+    async fn copies(&self) -> Result<Vec<Source>, Fault> {
+        copies::list(self).await
+    }
+
+    async fn images(&self, images: &[ImageId]) -> Answers<ImageId, Image> {
+        ec2::images(self, images).await
+    }
+
+    async fn instance_types(&self, types: &[InstanceType]) -> Answers<InstanceType, TypeInfo> {
+        ec2::instance_types(self, types).await
+    }
+
+    async fn spot_prices(&self, products: &[Product]) -> Answers<Product, ZonePrices> {
+        spot::prices(self, products).await
+    }
+
+    async fn on_demand_prices(&self, products: &[Product]) -> Answers<Product, Price> {
+        on_demand::prices(self, products).await
+    }
+
+    async fn hooks(&self, group: &GroupName) -> Result<Hooks, Fault> {
+        group_state::hooks(self, group).await
+    }
+
+    async fn refreshing(&self, group: &GroupName) -> Result<bool, Fault> {
+        group_state::refreshing(self, group).await
+    }
+
+    async fn launch_failures(&self, group: &GroupName, since: Timestamp) -> Result<Vec<LaunchFailure>, Fault> {
+        group_state::launch_failures(self, group, since).await
+    }
+
+    async fn write(&self, group: &GroupName, write: &CloudWrite) -> Result<(), Fault> {
+        writes::send(self, group, write).await
+    }
+}
+
+fn timestamp(time: &aws_sdk_ec2::primitives::DateTime) -> Option<Timestamp> {
+    Timestamp::from_nanosecond(time.as_nanos()).ok()
+}
+
+/// AWS has no unsigned numbers, and leaves out some that are zero.
+fn count(number: Option<i32>) -> u32 {
+    number.and_then(|number| number.try_into().ok()).unwrap_or(0)
+}
+
+/// AWS writes an empty element for many a field that is not set.
+fn present(text: Option<&str>) -> Option<&str> {
+    text.filter(|text| !text.is_empty())
+}
