@@ -2,9 +2,9 @@
 //! it is not. Data flows one way: the adapters fill the [`model`], the planner reads it, and [`reconcile`] carries the
 //! plan out.
 
-pub mod backtest;
 #[cfg(feature = "live")]
 pub mod aws;
+pub mod backtest;
 #[cfg(feature = "live")]
 pub mod k8s;
 pub mod model;

@@ -26,7 +26,7 @@ const MOST_CONFIGURATION_NAMES: usize = 50;
 const HANDFUL: usize = 3;
 /// With more unknown versions than this, reading the whole region's takes fewer calls than it can have pages.
 const SWEEP_ABOVE: usize = 25;
-/// Callers ask about different sources at different times, so a version is dropped only once none has asked for this long.
+/// Callers ask about different sources at different times, so a version goes only once none has asked for this long.
 const KEPT_FOR: Duration = Duration::from_secs(60 * 60);
 
 /// By template id, since a name can be given to another template.

@@ -53,6 +53,7 @@ impl Definition {
         let data = child(element, "launchTemplateData");
         let mut fields = data.map(|data| Fields::read(data, Dialect::Ec2)).unwrap_or_default();
         respell_price(&mut fields, MAX_PRICE);
+        drop_template_tags(&mut fields);
         // An owner's template that was cloned from our copy inherits the description, and is still the owner's.
         let origin = CopyName::parse(name).and(child_text(element, "versionDescription")).and_then(described_origin);
         Some(Self { source: Source::Template(template), origin, fields })
@@ -126,6 +127,14 @@ fn respell_price(fields: &mut Fields, path: &[&str]) {
     if let Some(price) = fields.text(path).and_then(|text| text.parse::<Price>().ok()) {
         fields.set(path, Some(Value::text(price)));
     }
+}
+
+/// Tags on the template itself are no launch setting, even where a reply lists them among those.
+fn drop_template_tags(fields: &mut Fields) {
+    let is_for_launches =
+        |tags: &&Value| tags.fields().and_then(|tags| tags.text(&["ResourceType"])) != Some("launch-template");
+    let specifications = fields.list("TagSpecification").iter().filter(is_for_launches).cloned().collect();
+    fields.set(&["TagSpecification"], Some(Value::List(specifications)));
 }
 
 /// None for a tag specification that holds no other tags.

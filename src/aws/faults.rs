@@ -161,7 +161,8 @@ pub fn unreadable(call: Call) -> Fault {
 
 pub fn no_credentials(error: Option<&(dyn Error + 'static)>) -> Fault {
     let cause = error.map(|error| format!(" ({})", root_cause(error))).unwrap_or_default();
-    let remedy = "give the pod a role through IRSA or Pod Identity, pass --profile, or set AWS_ACCESS_KEY_ID";
+    let remedy =
+        "give the pod a role through IRSA or Pod Identity, pass a --profile that exists, or set AWS_ACCESS_KEY_ID";
     Fault::new(FaultKind::Denied, format!("no AWS credentials{cause}; {remedy}"))
 }
 
@@ -179,7 +180,8 @@ fn root_cause(error: &(dyn Error + 'static)) -> String {
     let root = causes(error).last().unwrap_or(error);
     match root.downcast_ref::<ErrorMetadata>() {
         Some(reply) => tidy(reply.message().or(reply.code()).unwrap_or_default()),
-        None => tidy(root.to_string().lines().next().unwrap_or_default()),
+        // The credential chain goes on to list every provider that it tried.
+        None => tidy(root.to_string().split(". Attempted:").next().unwrap_or_default()),
     }
 }
 

@@ -17,9 +17,6 @@ use crate::{
 
 pub const DESCRIBE_SPOT_PRICES: Call = Call("ec2:DescribeSpotPriceHistory");
 
-/// The product's two names count towards the limit.
-const MOST_TYPES: usize = MOST_FILTER_VALUES - 2;
-
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Change {
     at: Timestamp,
@@ -45,7 +42,8 @@ pub async fn prices(aws: &Aws, products: &[Product]) -> Answers<Product, ZonePri
     let mut answers = Vec::with_capacity(products.len());
     for platform in products.iter().map(|product| product.platform).sorted().dedup() {
         let products = products.iter().filter(|product| product.platform == platform).cloned().collect_vec();
-        answers.extend(ask_in_batches(&products, MOST_TYPES, async |batch| current(aws, platform, batch).await).await);
+        let ask = async |batch: &[Product]| current(aws, platform, batch).await;
+        answers.extend(ask_in_batches(&products, MOST_FILTER_VALUES, ask).await);
     }
     answers
 }
@@ -74,7 +72,8 @@ async fn changes(
     let Some(Billing { spot_product, .. }) = Billing::of(platform) else { return Ok(Vec::new()) };
     let request = (aws.clients.ec2.describe_spot_price_history())
         .filters(one_of("instance-type", types))
-        .filters(one_of("product-description", [spot_product, &format!("{spot_product} (Amazon VPC)")]))
+        .product_descriptions(spot_product)
+        .product_descriptions(format!("{spot_product} (Amazon VPC)"))
         .start_time(since.into());
     let mut changes = Vec::new();
     each_page(async |token| {
