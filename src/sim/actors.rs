@@ -30,6 +30,13 @@ impl State {
         allowed
     }
 
+    /// An operator terminates an instance through its group.
+    pub fn remove(&mut self, id: &InstanceId) {
+        if let Some((at, index)) = self.locate(id) {
+            self.terminate(at, index, Cause::Others);
+        }
+    }
+
     /// An instance fails, or is reclaimed with no warning.
     pub fn kill_instance(&mut self, id: &InstanceId) {
         if let Some((at, index)) = self.locate(id) {

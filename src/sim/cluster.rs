@@ -60,6 +60,11 @@ impl Cluster {
         self.workloads.len() - 1
     }
 
+    pub fn change_workloads(&mut self, change: impl FnMut(&mut Workload)) {
+        self.workloads.iter_mut().for_each(change);
+        self.unsettled = true;
+    }
+
     pub fn pods_on(&self, id: &InstanceId) -> usize {
         self.pods.iter().filter(|pod| pod.is_on(id)).count()
     }

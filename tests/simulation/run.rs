@@ -1,0 +1,126 @@
+//! A simulation with the checker watching.
+
+use std::{
+    cell::{RefCell, RefMut},
+    fmt::Write,
+    rc::Rc,
+};
+
+use minion_manager::{
+    model::{Settings, seconds},
+    sim::{GroupSpec, Happening, Simulation, State, Timings, World},
+};
+
+use crate::{
+    checker::Checker,
+    ledger::{Account, Wish},
+};
+
+pub struct Run {
+    pub sim: Simulation,
+    checker: Rc<RefCell<Checker>>,
+    timeline: Rc<RefCell<String>>,
+}
+
+/// The defaults in proportion, but shorter, so that a storm of a few minutes reaches every deadline.
+pub fn brisk_settings() -> Settings {
+    Settings {
+        price_refresh_interval: seconds(60),
+        node_settle_time: seconds(8),
+        load_balancer_drain_time: seconds(12),
+        join_timeout: seconds(110),
+        drain_timeout: seconds(80),
+        retry_after: seconds(20),
+        launch_timeout: seconds(70),
+        spot_retry_after: seconds(40),
+        spot_soak_time: seconds(60),
+        ..Settings::DEFAULT
+    }
+}
+
+impl Run {
+    pub fn new(settings: Settings, with_timeline: bool) -> Self {
+        let world = World::default();
+        let checker = Rc::new(RefCell::new(Checker::new(settings.clone())));
+        let timeline = Rc::new(RefCell::new(String::new()));
+        let (watcher, lines) = (checker.clone(), timeline.clone());
+        let mut state = world.change();
+        state.timings =
+            Timings { boot: 8, join: 20, pod_start: 3, pod_stop: 6, volume_detach: 6, vanish: 4, retry: 25 };
+        state.stock_usual_types();
+        state.witness = Some(Box::new(move |state, happening| {
+            let mut checker = watcher.borrow_mut();
+            if with_timeline && checker.violation.is_none() {
+                write_line(&mut lines.borrow_mut(), state, happening);
+            }
+            checker.see(state, happening);
+        }));
+        drop(state);
+        Self { sim: Simulation::new(world, Some(settings)), checker, timeline }
+    }
+
+    pub fn world(&self) -> RefMut<'_, State> {
+        self.sim.world.change()
+    }
+
+    pub fn checker(&self) -> RefMut<'_, Checker> {
+        self.checker.borrow_mut()
+    }
+
+    pub fn account(&self, at: usize) -> RefMut<'_, Account> {
+        RefMut::map(self.checker(), |checker| &mut checker.accounts[at])
+    }
+
+    pub fn add_group(&self, spec: GroupSpec, wish: Wish) -> usize {
+        self.world().note(|| format!("{spec:?}"));
+        self.checker().accounts.push(Account::new(&spec));
+        let at = self.world().add_group(spec);
+        self.set_wish(at, wish);
+        at
+    }
+
+    pub fn set_wish(&self, at: usize, wish: Wish) {
+        let now = self.sim.now();
+        self.world().note(|| format!("group {at} is tagged {wish:?}"));
+        for (option, value) in wish.tags() {
+            self.world().set_tag(at, option, value.as_deref());
+        }
+        let mut account = self.account(at);
+        account.sizes_excused |= wish.stops_replacements() && now > 0;
+        (account.wish, account.tagged_at, account.touched_at) = (wish, now, now);
+    }
+
+    /// Somebody else changes desired, by whatever means `write` uses.
+    pub fn resize(&self, at: usize, write: impl FnOnce(&mut State)) {
+        let (now, before) = (self.sim.now(), self.world().groups[at].desired);
+        self.account(at).touched_at = now;
+        write(&mut self.world());
+        let after = self.world().groups[at].desired;
+        self.account(at).resized(now, before, after);
+    }
+
+    pub fn violation(&self) -> Option<String> {
+        self.checker().violation.clone()
+    }
+
+    pub fn timeline(&self) -> String {
+        format!("{}{}", self.timeline.borrow(), self.violation().unwrap_or_default())
+    }
+}
+
+fn write_line(timeline: &mut String, state: &State, happening: &Happening) {
+    let sizes = match happening {
+        Happening::Told(_, minion_manager::model::Notice::Changed(_)) => return,
+        Happening::Written(name, _) => state.group(name.as_str()).map(|group| {
+            let (capacity, record) =
+                (group.capacity(None), state.records.get(name).and_then(|stored| stored.record.as_ref().ok()));
+            let phases = record
+                .iter()
+                .flat_map(|record| &record.replacements)
+                .map(|r| format!(" {} {}{:?}", r.victim, <&str>::from(r.phase), r.newcomers));
+            format!(" [{capacity} of {}, max {}]{}", group.desired, group.max, phases.collect::<String>())
+        }),
+        _ => None,
+    };
+    writeln!(timeline, "{:>5} {happening}{}", state.now, sizes.unwrap_or_default()).unwrap();
+}
