@@ -68,6 +68,8 @@ pub struct Intent {
     pub desired: u32,
     pub max: u32,
     pub original: Launch,
+    /// While any scale-in protection in the group is ours: the instances whose protection is not.
+    pub protected_by_others: Option<Vec<InstanceId>>,
 }
 
 /// What the planner wants on a node.

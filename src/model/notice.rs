@@ -55,6 +55,8 @@ pub enum Setback {
     JoinTimeout,
     #[error("{0}")]
     Blocked(Blocker),
+    #[error("the tag is gone, or not-terminate is set")]
+    Stopped,
     #[error("it is no longer wanted")]
     Cancelled,
     #[error("AWS or somebody else has taken the node")]

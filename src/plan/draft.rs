@@ -152,7 +152,11 @@ impl<'a, 'b> Draft<'a, 'b> {
         self.look_up(&self.context.snapshot.details.hooks, name, || Need::Hooks(name.clone()))?.copied()
     }
 
-    pub fn is_victim(&self, id: &InstanceId) -> bool {
+    pub fn is_newcomer(&self, id: &InstanceId) -> bool {
+ self.record.replacements.iter().any(|replacement| replacement.newcomers.contains(id))
+}
+
+pub fn is_victim(&self, id: &InstanceId) -> bool {
         self.record.replacements.iter().any(|replacement| replacement.victim == *id)
     }
 }

@@ -1,7 +1,7 @@
 //! What we borrow from a group while its size is in motion: room under max, and scale-in protection.
 
 use super::{draft::Draft, stance::Stance, switch, timing::READ_LAG};
-use crate::model::{CloudWrite, InstanceId, Lifecycle, Method, Phase, RaisedMax, Reason};
+use crate::model::{CloudWrite,  Lifecycle, Method, Phase, RaisedMax, Reason};
 
 /// Raises max, if `desired` would not fit under it.
 pub fn make_room(draft: &mut Draft<'_, '_>, desired: u32) {
@@ -66,13 +66,12 @@ pub fn guard(draft: &mut Draft<'_, '_>) {
     }
 }
 
-/// An instance that is not a node yet has no pods, and stays unprotected: if a launch slips in, AWS takes that one back.
+/// A stranger that is not a node yet has no pods, and stays unprotected: if a launch slips in, AWS takes that one back.
 fn protect(draft: &mut Draft<'_, '_>) {
-    let is_newcomer =
-        |id: &InstanceId| draft.record.replacements.iter().any(|r| r.is_being_undone() && r.newcomers.contains(id));
+    
     let exposed = draft.fleet.iter().filter(|instance| instance.is(Lifecycle::InService) && !instance.member.protected);
     let exposed = exposed
-        .filter(|instance| instance.node.is_some() || is_newcomer(instance.id()) || draft.is_victim(instance.id()));
+        .filter(|instance| instance.node.is_some() || draft.is_newcomer(instance.id()) || draft.is_victim(instance.id()));
     draft.writes.protect = exposed.map(|instance| instance.id().clone()).collect();
     draft.record.protected.extend(draft.writes.protect.iter().map(|id| (id.clone(), draft.now)));
     let writes = &draft.writes;

@@ -116,7 +116,7 @@ pub fn in_newcomers_zone<'a>(
             && other.market() == victim.market()
             && goal.rejects(draft, other) == rejected;
         let spoken_for =
-            draft.is_victim(other.id()) || draft.record.replacements.iter().any(|r| r.newcomers.contains(other.id()));
+            draft.is_victim(other.id()) || draft.is_newcomer(other.id());
         if !alike || spoken_for || is_own_node(draft, other) || blockers::of_node(draft, other).is_some() {
             continue;
         }

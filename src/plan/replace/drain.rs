@@ -51,7 +51,7 @@ pub fn drain<'a>(
         replacement.phase = Phase::Draining;
     }
     if stance.stops_replacements() {
-        return undo::give_up(draft, replacement, Setback::Cancelled);
+        return undo::give_up(draft, replacement, Setback::Stopped);
     }
     if !active {
         return set_aside(replacement, draft.now);
@@ -132,7 +132,7 @@ pub fn park<'a>(
     until: Timestamp,
 ) -> Step {
     if stance.stops_replacements() {
-        return undo::give_up(draft, replacement, Setback::Cancelled);
+        return undo::give_up(draft, replacement, Setback::Stopped);
     }
     if !newcomers::is_filled(draft, replacement) {
         return Step::Go(Phase::Awaiting);

@@ -73,8 +73,7 @@ pub fn send_first_write(draft: &mut Draft<'_, '_>, replacement: &mut Replacement
 /// Why no newcomer should be launched for it any more.
 fn cause_to_abandon(draft: &Draft<'_, '_>, stance: &Stance<'_>, replacement: &Replacement) -> Option<Setback> {
     let reclaimed = draft.record.warned.contains_key(&replacement.victim);
-    if stance.stops_replacements() && !reclaimed {
-        Some(Setback::Cancelled)
+    if stance.stops_replacements() && !reclaimed { Some(Setback::Stopped)
     } else if replacement.market == Market::Spot && draft.record.spot.hold.is_some() {
         Some(Setback::NoSpot)
     } else {
@@ -90,8 +89,7 @@ pub fn wait<'a>(
 ) -> Step {
     let surging = replacement.method == Method::Surge;
     let reclaimed = draft.record.warned.contains_key(victim.id());
-    if stance.stops_replacements() && !reclaimed {
-        return undo::give_up(draft, replacement, Setback::Cancelled);
+    if stance.stops_replacements() && !reclaimed { return undo::give_up(draft, replacement, Setback::Stopped);
     }
     if surging && !victim.is_counted() {
         return undo::give_up(draft, replacement, Setback::Overtaken);

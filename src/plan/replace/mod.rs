@@ -113,7 +113,7 @@ fn another_is_resizing(draft: &Draft<'_, '_>, replacement: Option<&Replacement>)
     let others =
         draft.record.replacements.iter().filter(|other| replacement.is_none_or(|own| own.victim != other.victim));
     let mut resizing = others.map(|other| match other.phase {
-        Phase::Starting => other.method == Method::Surge,
+        Phase::Starting => matches!(other.method, Method::Surge | Method::Discard),
         Phase::SteppingAside | Phase::Returning { desired: Some(_) } | Phase::Withdrawing { .. } => true,
         _ => false,
     });

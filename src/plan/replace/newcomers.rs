@@ -91,8 +91,7 @@ pub fn own<'a>(draft: &Draft<'a, '_>, replacement: &Replacement) -> impl Iterato
 
 /// Members that have come since the latest replacement began, and stand in for nobody.
 pub fn strangers<'a>(draft: &Draft<'a, '_>) -> impl Iterator<Item = Instance<'a>> {
-    let is_spoken_for =
-        |id: &InstanceId| draft.record.replacements.iter().any(|r| r.victim == *id || r.newcomers.contains(id));
+    let is_spoken_for = |id| draft.is_victim(id) || draft.is_newcomer(id);
     draft
         .fleet
         .counted()
@@ -172,10 +171,10 @@ pub fn is_covered(draft: &Draft<'_, '_>, replacement: &Replacement) -> bool {
 
 /// The members that a replacement does not wait for: unusable, and past the time in which they could have joined.
 pub fn excusable(draft: &Draft<'_, '_>) -> Vec<InstanceId> {
-    let is_newcomer = |id: &InstanceId| draft.record.replacements.iter().any(|r| r.newcomers.contains(id));
+    
     let lost =
         draft.fleet.counted().filter(|instance| !instance.usable && !instance.warned && !is_joining(draft, *instance));
-    lost.map(|instance| instance.id().clone()).filter(|id| !is_newcomer(id)).collect()
+    lost.map(|instance| instance.id().clone()).filter(|id| !draft.is_newcomer(id)).collect()
 }
 
 /// It is young and not usable, and nobody has cordoned it: it is still to be expected.

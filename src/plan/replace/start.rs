@@ -83,8 +83,7 @@ fn is_ready(draft: &mut Draft<'_, '_>, target: Option<&Target>) -> bool {
 
 /// Whether AWS is launching or removing instances for anybody but our replacements.
 fn is_resizing(draft: &Draft<'_, '_>) -> bool {
-    let is_newcomer =
-        |id: &InstanceId| draft.record.replacements.iter().any(|replacement| replacement.newcomers.contains(id));
+    
     let is_owners =
         |instance: &Instance<'_>| instance.member.protected && !draft.record.protected.contains_key(instance.id());
     newcomers::gaps(draft).real > 0
@@ -92,7 +91,7 @@ fn is_resizing(draft: &Draft<'_, '_>) -> bool {
             let may_be_scaled_in = instance.weight() <= draft.fleet.surplus() && !is_owners(&instance);
             instance.warned
                 || may_be_scaled_in
-                || (newcomers::is_joining(draft, instance) && !is_newcomer(instance.id()))
+                || (newcomers::is_joining(draft, instance) && !draft.is_newcomer(instance.id()))
         })
 }
 

@@ -19,7 +19,7 @@ pub fn give_up(draft: &mut Draft<'_, '_>, replacement: &mut Replacement, setback
     if replacement.method == Method::Surge && another_is_resizing(draft, Some(replacement)) {
         return Step::Stay;
     }
-    let stopped = setback == Setback::Cancelled;
+    let stopped = setback == Setback::Stopped;
     tell(draft, replacement, setback);
     match replacement.method {
         Method::TerminateFirst => Step::End,
@@ -133,7 +133,11 @@ pub fn withdraw(draft: &mut Draft<'_, '_>, replacement: &mut Replacement, from: 
 /// Desired never goes so low that AWS could remove any member but our newcomers. If cluster-autoscaler has removed the
 /// newcomer with a decrement, the place that it took was the victim's, and stays given back.
 fn floor(draft: &Draft<'_, '_>, replacement: &Replacement) -> u32 {
-    let others = || draft.fleet.counted().filter(|instance| !replacement.newcomers.contains(instance.id()));
+    let is_expendable = |instance: &Instance<'_>| {
+ let has_just_come = instance.node.is_none() && !draft.record.veterans.contains(instance.id()) && !draft.is_newcomer(instance.id());
+ instance.warned || has_just_come || replacement.newcomers.contains(instance.id())
+};
+let others = || draft.fleet.counted().filter(|instance| !is_expendable(instance));
     let capacity: u32 = others().map(|instance| instance.weight()).sum();
     let lightest = others().map(|instance| instance.weight()).min().unwrap_or(1);
     (capacity + 1).saturating_sub(lightest).max(draft.group.min)
