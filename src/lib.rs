@@ -5,6 +5,7 @@
 #[cfg(feature = "live")]
 pub mod aws;
 pub mod backtest;
+pub mod cli;
 #[cfg(feature = "live")]
 pub mod k8s;
 pub mod model;

@@ -1,0 +1,30 @@
+//! `completions SHELL`.
+
+use clap::{Args, CommandFactory};
+use clap_complete::Shell;
+
+use super::{Cli, PROGRAM, output};
+
+const EXAMPLES: &str = "\
+Examples:
+  source <(minion-manager completions bash)
+  minion-manager completions zsh > ~/.zfunc/_minion-manager
+  minion-manager completions fish > ~/.config/fish/completions/minion-manager.fish";
+
+/// Print the completion script for a shell
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Completions {
+    /// The shell that will read it
+    #[arg(ignore_case = true)]
+    shell: Shell,
+}
+
+impl Completions {
+    pub fn run(self) -> anyhow::Result<()> {
+        // The generator panics on a write that fails, so it is kept away from the pipe.
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut Cli::command(), PROGRAM, &mut script);
+        output::print(&String::from_utf8_lossy(&script))
+    }
+}

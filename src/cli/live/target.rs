@@ -1,0 +1,93 @@
+//! Which cluster and which account a subcommand works on, and the connections to them.
+
+use std::env;
+
+use clap::{Args, ValueEnum, builder::NonEmptyStringValueParser};
+
+use crate::{
+    aws::{self, Aws, CallObserver},
+    k8s::{self, Kube},
+    model::{Fault, Timestamp},
+    reconcile::{Clock, Fence, Ports, Reconciler},
+};
+
+pub type LiveReconciler = Reconciler<Aws, Kube, WallClock>;
+
+#[derive(Args)]
+#[command(next_help_heading = "Cluster", about = None, long_about = None)]
+pub struct Target {
+    /// The cluster's name, as the tags of its Auto Scaling groups have it
+    #[arg(long, env = "MINION_MANAGER_CLUSTER_NAME", value_name = "NAME")]
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
+    pub cluster_name: String,
+
+    /// The AWS region [default: that of the environment, the profile or the instance]
+    #[arg(long, env = "MINION_MANAGER_REGION", value_parser = parse_region)]
+    region: Option<String>,
+
+    /// The AWS profile
+    #[arg(long, env = "MINION_MANAGER_PROFILE")]
+    profile: Option<String>,
+
+    /// The cloud; there is only one
+    #[arg(long, env = "MINION_MANAGER_CLOUD", default_value = "aws", ignore_case = true)]
+    cloud: Provider,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Provider {
+    Aws,
+}
+
+impl Target {
+    pub async fn aws(&self, fence: Fence, on_call: CallObserver) -> Result<Aws, Fault> {
+        let Self { cluster_name, region, profile, cloud: Provider::Aws } = self;
+        let (cluster, region, profile) = (cluster_name.clone(), region.clone(), profile.clone());
+        Aws::connect(aws::Connection { region, profile, cluster, fence, on_call }).await
+    }
+
+    pub async fn kube(&self, fence: Fence) -> Result<Kube, Fault> {
+        let (cluster, namespace) = (self.cluster_name.clone(), variable("POD_NAMESPACE"));
+        Kube::connect(k8s::Connection { cluster, namespace, pod_name: pod_name(), fence }).await
+    }
+}
+
+pub struct WallClock;
+
+impl Clock for WallClock {
+    fn now(&self) -> Timestamp {
+        Timestamp::now()
+    }
+}
+
+pub fn ports(aws: &Aws, kube: &Kube) -> Ports<Aws, Kube, WallClock> {
+    Ports { cloud: aws.clone(), cluster: kube.clone(), clock: WallClock }
+}
+
+pub fn pod_name() -> Option<String> {
+    variable("POD_NAME")
+}
+
+pub fn event_namespace() -> String {
+    variable("EVENT_NAMESPACE").unwrap_or_else(|| "default".into())
+}
+
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// A zone is the usual mistake, and would show only as a host that cannot be found.
+fn parse_region(text: &str) -> Result<String, &'static str> {
+    let region = text.trim().to_ascii_lowercase();
+    let is_region =
+        region.ends_with(|c: char| c.is_ascii_digit()) && region.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+    is_region.then_some(region).ok_or("expected a region, such as us-west-2")
+}
+
+pub fn parse_queue_url(text: &str) -> Result<String, &'static str> {
+    let url = text.trim();
+    let is_url = url.starts_with("https://") || url.starts_with("http://");
+    is_url
+        .then(|| url.into())
+        .ok_or("expected the queue's URL, such as https://sqs.us-west-2.amazonaws.com/123456789012/name")
+}

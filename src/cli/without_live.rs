@@ -1,0 +1,28 @@
+//! Takes the place of `live` in a build without that feature, to say what its subcommands need.
+
+use std::ffi::OsString;
+
+use anyhow::bail;
+use clap::{Args, Subcommand};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Not in this build, nor are status, plan, check and release: they need the `live` feature
+    #[command(aliases = ["status", "plan", "check", "release"])]
+    Run(Anything),
+}
+
+#[derive(Args)]
+pub struct Anything {
+    #[arg(hide = true, allow_hyphen_values = true, trailing_var_arg = true)]
+    words: Vec<OsString>,
+}
+
+impl Command {
+    pub fn run(self) -> anyhow::Result<()> {
+        bail!(
+            "run, status, plan, check and release talk to AWS and Kubernetes, and this build lacks the `live` feature: \
+             build it without --no-default-features, or try `minion-manager demo`"
+        )
+    }
+}
