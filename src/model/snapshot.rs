@@ -51,6 +51,8 @@ pub struct History {
     /// For groups without a record, the market last called for.
     pub aim: Option<Market>,
     pub held: BTreeMap<InstanceId, Held>,
+    /// A write may have gone out this late, well after the time that the record gives for it.
+    pub late_write: Option<Timestamp>,
 }
 
 /// An instance that a termination hook holds.

@@ -1,6 +1,6 @@
 //! One group's plan while it is being made.
 
-use super::{GroupPlan, Sequence, cluster::Context, fleet::Fleet};
+use super::{GroupPlan, Sequence, cluster::Context, fleet::Fleet, timing::READ_LAG};
 use crate::model::{
     Action, Blueprint, CloudWrite, Facts, Group, History, Hooks, InstanceId, LaunchChange, Need, NodeName, Notice, Pod,
     Price, Product, Purpose, Reason, Record, Settings, Source, Timestamp, Update,
@@ -152,11 +152,16 @@ impl<'a, 'b> Draft<'a, 'b> {
         self.look_up(&self.context.snapshot.details.hooks, name, || Need::Hooks(name.clone()))?.copied()
     }
 
-    pub fn is_newcomer(&self, id: &InstanceId) -> bool {
- self.record.replacements.iter().any(|replacement| replacement.newcomers.contains(id))
-}
+    /// Whether a write planned at that time would show on the group by now, had it been made.
+    pub fn would_show(&self, planned: Timestamp) -> bool {
+        self.context.has_passed(READ_LAG, self.history.late_write.map_or(planned, |late| late.max(planned)))
+    }
 
-pub fn is_victim(&self, id: &InstanceId) -> bool {
+    pub fn is_newcomer(&self, id: &InstanceId) -> bool {
+        self.record.replacements.iter().any(|replacement| replacement.newcomers.contains(id))
+    }
+
+    pub fn is_victim(&self, id: &InstanceId) -> bool {
         self.record.replacements.iter().any(|replacement| replacement.victim == *id)
     }
 }

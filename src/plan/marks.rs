@@ -60,9 +60,18 @@ fn victim_marking(draft: &Draft<'_, '_>, replacement: &Replacement) -> Marking {
     let Replacement { started, method, market, aim, desired, .. } = *replacement;
     let max = draft.record.raised_max.map_or(draft.group.max, |raised| raised.theirs);
     let ours = &draft.record.protected;
-let theirs = draft.fleet.iter().filter(|instance| instance.member.protected && !ours.contains_key(instance.id()));
-let protected_by_others = (!ours.is_empty()).then(|| theirs.map(|instance| instance.id().clone()).collect());
-let intent = Intent { started, method, market, aim, desired, max, original: draft.record.original.clone(), protected_by_others };
+    let theirs = draft.fleet.iter().filter(|instance| instance.member.protected && !ours.contains_key(instance.id()));
+    let protected_by_others = (!ours.is_empty()).then(|| theirs.map(|instance| instance.id().clone()).collect());
+    let intent = Intent {
+        started,
+        method,
+        market,
+        aim,
+        desired,
+        max,
+        original: draft.record.original.clone(),
+        protected_by_others,
+    };
     let draining = replacement.is_draining();
     Marking { group: draft.group.name.clone(), role: Role::Victim(Box::new(intent)), draining }
 }

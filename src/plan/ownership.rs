@@ -22,7 +22,8 @@ pub fn follow(draft: &mut Draft<'_, '_>) {
     }
     let reverted = record.expected.first().is_some_and(|ours| is_revert(&record.original, ours, current));
     record.original = new_original(&record.original, &record.expected, current);
-    (record.expected, record.sent) = (vec![current.clone()], None);
+    // What we have sent since may still land on top of it.
+    record.expected.splice(..record.expected.len().min(1), [current.clone()]);
     if reverted && draft.group.tags.contains_key(TAG) {
         let streak = record.reverts.filter(|streak| !context.has_passed(REVERT_MEMORY, streak.last));
         let streak = *record.reverts.insert(Streak::extended(streak, draft.now));

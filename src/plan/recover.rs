@@ -50,10 +50,10 @@ fn resume(draft: &mut Draft<'_, '_>, id: &InstanceId, node: &Node, intent: &Inte
     let record = &mut draft.record;
     record.veterans.extend(veterans.map(|instance| instance.id().clone()));
     record.original = intent.original.clone();
-if let Some(theirs) = &intent.protected_by_others {
- let ours = draft.fleet.iter().filter(|instance| instance.member.protected && !theirs.contains(instance.id()));
- record.protected.extend(ours.map(|instance| (instance.id().clone(), draft.now)));
-}
+    if let Some(theirs) = &intent.protected_by_others {
+        let ours = draft.fleet.iter().filter(|instance| instance.member.protected && !theirs.contains(instance.id()));
+        record.protected.extend(ours.map(|instance| (instance.id().clone(), draft.now)));
+    }
     if draft.group.max == intent.max.saturating_add(victim.weight())
         && intent.desired.saturating_add(victim.weight()) > intent.max
     {

@@ -1,7 +1,7 @@
 //! What we borrow from a group while its size is in motion: room under max, and scale-in protection.
 
-use super::{draft::Draft, stance::Stance, switch, timing::READ_LAG};
-use crate::model::{CloudWrite,  Lifecycle, Method, Phase, RaisedMax, Reason};
+use super::{draft::Draft, stance::Stance, switch};
+use crate::model::{CloudWrite, Lifecycle, Method, Phase, RaisedMax, Reason};
 
 /// Raises max, if `desired` would not fit under it.
 pub fn make_room(draft: &mut Draft<'_, '_>, desired: u32) {
@@ -16,10 +16,9 @@ pub fn make_room(draft: &mut Draft<'_, '_>, desired: u32) {
 
 /// Forgets our raise once it is gone from the group, by our hand or the owner's.
 pub fn follow_max(draft: &mut Draft<'_, '_>) {
-    let (context, max) = (draft.context, draft.group.max);
-    draft.record.raised_max.take_if(|raised| {
-        !(raised.theirs..=raised.ours).contains(&max)
-            || (max == raised.theirs && context.has_passed(READ_LAG, raised.at))
+    let max = draft.group.max;
+    draft.record.raised_max = draft.record.raised_max.filter(|raised| {
+        (raised.theirs..=raised.ours).contains(&max) && (max > raised.theirs || !draft.would_show(raised.at))
     });
 }
 
@@ -48,10 +47,10 @@ pub fn restore_max(draft: &mut Draft<'_, '_>, stance: &Stance<'_>) {
 
 /// Sets our scale-in protection when this pass calls for it, and lifts it once AWS has no reason left to pick a node.
 pub fn guard(draft: &mut Draft<'_, '_>) {
-    let (context, fleet) = (draft.context, draft.fleet);
-    draft.record.protected.retain(|id, at| {
-        fleet.staying(id).is_some_and(|instance| instance.member.protected || !context.has_passed(READ_LAG, *at))
-    });
+    let (fleet, mut protected) = (draft.fleet, std::mem::take(&mut draft.record.protected));
+    protected
+        .retain(|id, at| fleet.staying(id).is_some_and(|instance| instance.member.protected || !draft.would_show(*at)));
+    draft.record.protected = protected;
     if draft.writes.guarded {
         protect(draft);
     } else if may_lift(draft) {
@@ -68,10 +67,13 @@ pub fn guard(draft: &mut Draft<'_, '_>) {
 
 /// A stranger that is not a node yet has no pods, and stays unprotected: if a launch slips in, AWS takes that one back.
 fn protect(draft: &mut Draft<'_, '_>) {
-    
-    let exposed = draft.fleet.iter().filter(|instance| instance.is(Lifecycle::InService) && !instance.member.protected);
-    let exposed = exposed
-        .filter(|instance| instance.node.is_some() || draft.is_newcomer(instance.id()) || draft.is_victim(instance.id()));
+    let exposed = draft
+        .fleet
+        .iter()
+        .filter(|instance| instance.is(Lifecycle::InService) && !instance.member.protected && !instance.warned);
+    let exposed = exposed.filter(|instance| {
+        instance.node.is_some() || draft.is_newcomer(instance.id()) || draft.is_victim(instance.id())
+    });
     draft.writes.protect = exposed.map(|instance| instance.id().clone()).collect();
     draft.record.protected.extend(draft.writes.protect.iter().map(|id| (id.clone(), draft.now)));
     let writes = &draft.writes;
@@ -90,12 +92,14 @@ fn may_lift(draft: &Draft<'_, '_>) -> bool {
     let in_motion = draft.record.replacements.iter().any(|replacement| {
         replacement.method == Method::Surge || replacement.is_being_undone() || replacement.phase == Phase::Starting
     });
-    if in_motion || !draft.context.has_passed(READ_LAG, last_set) {
+    if in_motion || !draft.would_show(last_set) {
         return false;
     }
     // A surplus of protected instances alone is the owner's scale-in, which we must not hold up.
-    let slipped_in =
-        draft.fleet.counted().any(|instance| !instance.member.protected && instance.weight() <= draft.fleet.surplus());
+    let slipped_in = draft
+        .fleet
+        .counted()
+        .any(|instance| (!instance.member.protected || instance.warned) && instance.weight() <= draft.fleet.surplus());
     let at_rest = !slipped_in && draft.writes.launch.is_none() && switch::split_describes_fleet(draft);
     at_rest || draft.context.has_passed(draft.settings.join_timeout, last_set)
 }

@@ -91,7 +91,9 @@ impl<C: Cloud, K: Cluster + Store, T: Clock> Reconciler<C, K, T> {
             Arc::make_mut(&mut group.tags).insert(TAG.into(), wish_name(*wish).into());
         }
         let groups = &mut self.state.snapshot.groups;
-        let mut history = groups.remove(&group.name).map_or_else(History::default, |observed| observed.history);
+        // The process before this one may have written until a moment ago.
+        let first_sight = || History { late_write: Some(now), ..History::default() };
+        let mut history = groups.remove(&group.name).map_or_else(first_sight, |observed| observed.history);
         let held = group.members.iter().filter(|member| member.lifecycle == Lifecycle::Held);
         let newly_held = Held { since: now, heartbeat: None, completed: false };
         let held: BTreeMap<_, _> =

@@ -67,6 +67,9 @@ pub fn conclude(state: &mut State, plan: GroupPlan, outcome: Outcome, planned_at
     if let Some(observed) = observed {
         let looked_into = !unrecorded && !matches!(snapshot.details.launch_failures.get(&name), Some(Err(_)));
         note_size(observed, looked_into, planned_at);
+        if now.duration_since(planned_at) > FOLLOW_UP {
+            observed.history.late_write = Some(now);
+        }
         observed.history.aim = aim.or(observed.history.aim);
         if reasons.iter().any(|reason| matches!(reason, Reason::LaunchFailing(_))) {
             // Somebody may have deleted what it launches from.

@@ -52,10 +52,11 @@ pub fn reach_and_stay(run: &mut Run, cheap: bool) {
         (0..groups).for_each(|at| clear_what_a_lost_record_left(run, at));
     }
     // A last write may be repeated while reads lag behind it.
-run.sim.run_for(12);
-run.checker().settled = true;
+    run.sim.run_for(12);
+    run.checker().settled = true;
     run.sim.run_for(QUIET);
-    if let Some(flaw) = flaw(run, cheap).filter(|_| !run.checker().accounts.iter().any(|account| account.record_lost)) { run.checker().object(run.sim.now(), format!("the wish does not stay reached: {flaw}"));
+    if let Some(flaw) = flaw(run, cheap).filter(|_| !run.checker().accounts.iter().any(|account| account.record_lost)) {
+        run.checker().object(run.sim.now(), format!("the wish does not stay reached: {flaw}"));
     }
     run.checker().settled = false;
 }
@@ -119,7 +120,9 @@ fn clear_what_a_lost_record_left(run: &Run, at: usize) {
     for instance in instances.iter_mut() {
         instance.member.protected &= record.as_ref().is_some_and(|record| record.protected.contains_key(instance.id()));
     }
-    if record.is_some_and(|record| !record.replacements.is_empty() || !record.warned.is_empty()) { return; }
+    if record.is_some_and(|record| !record.replacements.is_empty() || !record.warned.is_empty()) {
+        return;
+    }
     let set_aside: Vec<_> =
         instances.iter().filter(|i| i.member.lifecycle == Lifecycle::Standby).map(|i| i.id().clone()).collect();
     set_aside.iter().for_each(|id| world.remove(id));

@@ -121,7 +121,9 @@ impl Checker {
         self.before = summarise(state, group);
         let tidying =
             matches!(write, CloudWrite::DeleteCopy(_) | CloudWrite::Heartbeat(_) | CloudWrite::CompleteHook(_));
-        require(!self.settled || tidying || account.record_lost, || format!("promise 7: nothing has changed, and yet: {write}"))?;
+        require(!self.settled || tidying || account.record_lost, || {
+            format!("promise 7: nothing has changed, and yet: {write}")
+        })?;
         let record = state.records.get(&group.name).and_then(|stored| stored.record.as_ref().ok());
         require(
             record.is_some_and(|record| describes(record, write)) || tidying || *write == CloudWrite::RemoveHook,
@@ -195,7 +197,8 @@ impl Checker {
         require(!forbidden || group.capacity(None) >= group.desired, || {
             format!("promise 5: {id} is set aside against its group's tags")
         })?;
-        let Some((_, cheap)) = self.calm.filter(|(since, _)| state.now - self.hindered_at.max(*since) > RECOVERY && !account.record_lost)
+        let Some((_, cheap)) =
+            self.calm.filter(|(since, _)| state.now - self.hindered_at.max(*since) > RECOVERY && !account.record_lost)
         else {
             return Ok(());
         };

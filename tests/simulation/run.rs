@@ -97,6 +97,12 @@ impl Run {
         write(&mut self.world());
         let after = self.world().groups[at].desired;
         self.account(at).resized(now, before, after);
+        // If that costs a victim its newcomer, the place was the victim's, and the undo gives it back.
+        let set_aside = self.world().groups[at]
+            .instances
+            .iter()
+            .any(|instance| !instance.is_counted() && instance.ending.is_none());
+        self.account(at).sizes_excused |= set_aside && after < before;
     }
 
     pub fn violation(&self) -> Option<String> {

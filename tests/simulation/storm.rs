@@ -130,9 +130,6 @@ fn the_autoscaler_removes_a_node(run: &mut Run, rng: &mut Rng, at: usize) {
     if let Some(id) = any_instance(run, rng, at, exposed) {
         touch(run, at, format!("the autoscaler removes {id}"));
         run.resize(at, |world| _ = world.remove_with_decrement(&id));
-// If that was a newcomer, the place that it took was its victim's, and the undo gives it back.
-let set_aside = run.world().groups[at].instances.iter().any(|instance| !instance.is_counted() && instance.ending.is_none());
-run.account(at).sizes_excused |= set_aside;
     }
 }
 

@@ -115,8 +115,7 @@ pub fn in_newcomers_zone<'a>(
         let alike = other.weight() == victim.weight()
             && other.market() == victim.market()
             && goal.rejects(draft, other) == rejected;
-        let spoken_for =
-            draft.is_victim(other.id()) || draft.is_newcomer(other.id());
+        let spoken_for = draft.is_victim(other.id()) || draft.is_newcomer(other.id());
         if !alike || spoken_for || is_own_node(draft, other) || blockers::of_node(draft, other).is_some() {
             continue;
         }

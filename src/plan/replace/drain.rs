@@ -16,7 +16,7 @@ use crate::{
         draft::{Draft, termination},
         fleet::Instance,
         stance::Stance,
-        timing::{LONGEST_BACKOFF, READ_LAG},
+        timing::LONGEST_BACKOFF,
     },
 };
 
@@ -45,7 +45,7 @@ pub fn drain<'a>(
     }
     if let Phase::Terminating { at } = replacement.phase {
         // A termination that was sent may yet show, and no pod must come to the node meanwhile.
-        if !draft.context.has_passed(READ_LAG, at) {
+        if !draft.would_show(at) {
             return Step::Stay;
         }
         replacement.phase = Phase::Draining;

@@ -12,7 +12,6 @@ use crate::{
         fleet::Instance,
         sizes,
         stance::Stance,
-        timing::READ_LAG,
     },
 };
 
@@ -39,7 +38,7 @@ pub fn start<'a>(
     };
     if !unwanted {
         send_first_write(draft, replacement, victim);
-    } else if draft.context.has_passed(READ_LAG, replacement.since) {
+    } else if draft.would_show(replacement.since) {
         // Not sooner, since a write that was sent may yet show.
         if replacement.method != Method::Discard {
             undo::tell(draft, replacement, Setback::Cancelled);
@@ -73,7 +72,8 @@ pub fn send_first_write(draft: &mut Draft<'_, '_>, replacement: &mut Replacement
 /// Why no newcomer should be launched for it any more.
 fn cause_to_abandon(draft: &Draft<'_, '_>, stance: &Stance<'_>, replacement: &Replacement) -> Option<Setback> {
     let reclaimed = draft.record.warned.contains_key(&replacement.victim);
-    if stance.stops_replacements() && !reclaimed { Some(Setback::Stopped)
+    if stance.stops_replacements() && !reclaimed {
+        Some(Setback::Stopped)
     } else if replacement.market == Market::Spot && draft.record.spot.hold.is_some() {
         Some(Setback::NoSpot)
     } else {
@@ -89,7 +89,8 @@ pub fn wait<'a>(
 ) -> Step {
     let surging = replacement.method == Method::Surge;
     let reclaimed = draft.record.warned.contains_key(victim.id());
-    if stance.stops_replacements() && !reclaimed { return undo::give_up(draft, replacement, Setback::Stopped);
+    if stance.stops_replacements() && !reclaimed {
+        return undo::give_up(draft, replacement, Setback::Stopped);
     }
     if surging && !victim.is_counted() {
         return undo::give_up(draft, replacement, Setback::Overtaken);
@@ -177,11 +178,7 @@ pub fn step_aside<'a>(
     }
     let wanted = stance.goal().is_some() && (victim.warned || !stance.stops_replacements());
     if !wanted || !newcomers::is_covered(draft, replacement) {
-        return if draft.context.has_passed(READ_LAG, replacement.since) {
-            Step::Go(Phase::Awaiting)
-        } else {
-            Step::Stay
-        };
+        return if draft.would_show(replacement.since) { Step::Go(Phase::Awaiting) } else { Step::Stay };
     }
     if draft.group.launch.mixed().is_none() || draft.fleet.unknown().is_none() {
         replacement.since = draft.now;

@@ -14,7 +14,7 @@ pub use drain::name_pods;
 pub use newcomers::{credit_newcomers, gaps, owners_desired, planned_gaps};
 pub use start::{record, start, start_for_last_target};
 
-use super::{draft::Draft, fleet::Instance, stance::Stance, timing::READ_LAG};
+use super::{draft::Draft, fleet::Instance, stance::Stance};
 use crate::model::{Lifecycle, Method, Notice, Phase, Replacement, Setback};
 
 /// What a phase does in one pass.
@@ -83,7 +83,7 @@ fn victim_is_gone(draft: &mut Draft<'_, '_>, replacement: &mut Replacement) -> S
         (Phase::Starting, Method::Surge) if newcomers::has_raised(draft, replacement) => {
             return Step::Go(Phase::Awaiting);
         }
-        (Phase::Starting, Method::Surge) if !draft.context.has_passed(READ_LAG, replacement.since) => {
+        (Phase::Starting, Method::Surge) if !draft.would_show(replacement.since) => {
             return Step::Stay;
         }
         (Phase::Awaiting | Phase::SteppingAside, Method::Surge) => {
@@ -101,7 +101,7 @@ fn is_overtaken(draft: &Draft<'_, '_>, replacement: &Replacement, victim: Instan
     match (replacement.method, replacement.phase) {
         (Method::Surge, _) | (_, Phase::Terminating { .. }) => false,
         (_, Phase::Returning { desired: Some(_) }) => {
-            taken && !victim.is_counted() && draft.context.has_passed(READ_LAG, replacement.since)
+            taken && !victim.is_counted() && draft.would_show(replacement.since)
         }
         (Method::TerminateFirst, _) | (_, Phase::Starting | Phase::Returning { .. }) => taken,
         _ => taken || victim.is_counted(),

@@ -171,7 +171,6 @@ pub fn is_covered(draft: &Draft<'_, '_>, replacement: &Replacement) -> bool {
 
 /// The members that a replacement does not wait for: unusable, and past the time in which they could have joined.
 pub fn excusable(draft: &Draft<'_, '_>) -> Vec<InstanceId> {
-    
     let lost =
         draft.fleet.counted().filter(|instance| !instance.usable && !instance.warned && !is_joining(draft, *instance));
     lost.map(|instance| instance.id().clone()).filter(|id| !draft.is_newcomer(id)).collect()

@@ -83,7 +83,6 @@ fn is_ready(draft: &mut Draft<'_, '_>, target: Option<&Target>) -> bool {
 
 /// Whether AWS is launching or removing instances for anybody but our replacements.
 fn is_resizing(draft: &Draft<'_, '_>) -> bool {
-    
     let is_owners =
         |instance: &Instance<'_>| instance.member.protected && !draft.record.protected.contains_key(instance.id());
     newcomers::gaps(draft).real > 0

@@ -11,7 +11,6 @@ use crate::{
         fleet::Instance,
         sizes,
         stance::Stance,
-        timing::READ_LAG,
     },
 };
 
@@ -24,7 +23,12 @@ pub fn give_up(draft: &mut Draft<'_, '_>, replacement: &mut Replacement, setback
     match replacement.method {
         Method::TerminateFirst => Step::End,
         Method::Surge if stopped && !replacement.newcomers.is_empty() => stay_larger(draft),
-        Method::Surge => Step::Go(withdrawal(draft, draft.group.desired.saturating_sub(replacement.weight))),
+        Method::Surge => {
+            // The next pass first credits it with whatever its raise has drawn, of any market.
+            replacement.phase = withdrawal(draft, draft.group.desired.saturating_sub(replacement.weight));
+            replacement.since = draft.now;
+            Step::Stay
+        }
         Method::Standby | Method::Discard => Step::Go(Phase::Returning { desired: None }),
     }
 }
@@ -76,7 +80,7 @@ pub fn bring_back<'a>(
         return Step::Stay;
     }
     match before {
-        None if draft.context.has_passed(READ_LAG, replacement.since) => Step::End,
+        None if draft.would_show(replacement.since) => Step::End,
         None => Step::Stay,
         Some(_)
             if stance.stops_replacements()
@@ -134,10 +138,12 @@ pub fn withdraw(draft: &mut Draft<'_, '_>, replacement: &mut Replacement, from: 
 /// newcomer with a decrement, the place that it took was the victim's, and stays given back.
 fn floor(draft: &Draft<'_, '_>, replacement: &Replacement) -> u32 {
     let is_expendable = |instance: &Instance<'_>| {
- let has_just_come = instance.node.is_none() && !draft.record.veterans.contains(instance.id()) && !draft.is_newcomer(instance.id());
- instance.warned || has_just_come || replacement.newcomers.contains(instance.id())
-};
-let others = || draft.fleet.counted().filter(|instance| !is_expendable(instance));
+        let has_just_come = instance.node.is_none()
+            && !draft.record.veterans.contains(instance.id())
+            && !draft.is_newcomer(instance.id());
+        instance.warned || has_just_come || replacement.newcomers.contains(instance.id())
+    };
+    let others = || draft.fleet.counted().filter(|instance| !is_expendable(instance));
     let capacity: u32 = others().map(|instance| instance.weight()).sum();
     let lightest = others().map(|instance| instance.weight()).min().unwrap_or(1);
     (capacity + 1).saturating_sub(lightest).max(draft.group.min)

@@ -14,7 +14,6 @@ use super::{
     ownership::{same, same_but_for_split},
     replace,
     stance::{self, Stance},
-    timing::READ_LAG,
 };
 use crate::model::{Action, CloudWrite, CopySpec, Launch, LaunchChange, Market, MixedPolicy, Purpose, Reason, Source};
 
@@ -31,7 +30,7 @@ pub struct Target {
 impl Target {
     /// Whether a launch now would be what a replacement wants.
     pub fn is_in_place(&self, draft: &Draft<'_, '_>) -> bool {
-        let unseen_write = draft.record.sent.is_some_and(|sent| !draft.context.has_passed(READ_LAG, sent));
+        let unseen_write = draft.record.sent.is_some_and(|sent| !draft.would_show(sent));
         !unseen_write && is_same_but_for_split(&self.launch, &draft.group.launch)
     }
 }
