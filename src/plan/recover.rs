@@ -2,7 +2,8 @@
 
 use super::draft::Draft;
 use crate::model::{
-    CopyName, InstanceId, Intent, Launch, Lifecycle, Method, Node, Notice, Phase, RaisedMax, Replacement, Role,
+    CopyName, InstanceId, Intent, Launch, Lifecycle, Method, MixedPolicy, Node, Notice, Phase, RaisedMax, Replacement,
+    Role,
 };
 
 /// Whether there was anything to rebuild from. None while what would tell cannot be read.
@@ -49,7 +50,14 @@ fn resume(draft: &mut Draft<'_, '_>, id: &InstanceId, node: &Node, intent: &Inte
         draft.fleet.iter().filter(|instance| instance.machine.is_some_and(|machine| machine.launched < intent.started));
     let record = &mut draft.record;
     record.veterans.extend(veterans.map(|instance| instance.id().clone()));
-    record.original = intent.original.clone();
+    // A copy names its original, and the owner's own source is one. Only a mixed policy does not tell what it was.
+    match (&intent.original, &mut record.original) {
+        (Launch::Mixed(theirs), Launch::Mixed(policy)) => {
+            *policy = MixedPolicy { template: policy.template.clone(), ..theirs.clone() }
+        }
+        (Launch::Plain(_), Launch::Mixed(_)) => record.original = intent.original.clone(),
+        (_, Launch::Plain(_)) => {}
+    }
     if let Some(theirs) = &intent.protected_by_others {
         let ours = draft.fleet.iter().filter(|instance| instance.member.protected && !theirs.contains(instance.id()));
         record.protected.extend(ours.map(|instance| (instance.id().clone(), draft.now)));

@@ -4,10 +4,10 @@ use super::{
     draft::Draft,
     goal::Goal,
     replace,
-    timing::{CONTROL_PLANE_HOLD_FACTOR, LONGEST_HOLD},
+    timing::{CONTROL_PLANE_HOLD_FACTOR, LONGEST_HOLD, READ_LAG},
 };
 use crate::model::{
-    FailureClass, Hold, LaunchFailure, Market, MixedPolicy, Need, Notice, Patience, Purpose, Reason, Shortage,
+    FailureClass, Hold, LaunchFailure, Market, MixedPolicy, Need, Notice, Patience, Phase, Purpose, Reason, Shortage,
     ShortageCause, SpotSupply, Timestamp, doubling, later,
 };
 
@@ -38,6 +38,15 @@ fn recent_failures<'a>(draft: &mut Draft<'a, '_>) -> &'a [LaunchFailure] {
     draft.plan.busy = true;
     let name = &draft.group.name;
     let since = draft.history.last_full.unwrap_or(later(draft.now, -draft.settings.launch_timeout));
+    // A read that lags can show the group full after our own standby has made it short.
+    let waiting = draft
+        .record
+        .replacements
+        .iter()
+        .filter(|r| r.newcomers.is_empty() && matches!(r.phase, Phase::Starting | Phase::Awaiting));
+    let since = waiting
+        .map(|replacement| later(replacement.since, -READ_LAG).max(replacement.started))
+        .fold(since, Timestamp::min);
     let since = since.max(draft.record.spot.resumed.unwrap_or(since));
     let failures = &draft.context.snapshot.details.launch_failures;
     draft.look_up(failures, name, || Need::LaunchFailures(name.clone(), since)).flatten().map_or(&[], Vec::as_slice)

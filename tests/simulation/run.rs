@@ -7,7 +7,7 @@ use std::{
 };
 
 use minion_manager::{
-    model::{Settings, seconds},
+    model::{Method, Notice, Phase, Settings, seconds},
     sim::{GroupSpec, Happening, Simulation, State, Timings, World},
 };
 
@@ -102,7 +102,14 @@ impl Run {
             .instances
             .iter()
             .any(|instance| !instance.is_counted() && instance.ending.is_none());
-        self.account(at).sizes_excused |= set_aside && after < before;
+        // A raise that the daemon has recorded and not yet seen cannot be told from anybody else's.
+        let world = self.world();
+        let record = world.records.get(&world.groups[at].name).and_then(|stored| stored.record.as_ref().ok());
+        let raising = record
+            .iter()
+            .flat_map(|record| &record.replacements)
+            .any(|r| (r.method, r.phase) == (Method::Surge, Phase::Starting));
+        self.account(at).sizes_excused |= (set_aside && after < before) || (raising && after != before);
     }
 
     pub fn violation(&self) -> Option<String> {
@@ -116,7 +123,7 @@ impl Run {
 
 fn write_line(timeline: &mut String, state: &State, happening: &Happening) {
     let sizes = match happening {
-        Happening::Told(_, minion_manager::model::Notice::Changed(_)) => return,
+        Happening::Told(_, Notice::Changed(_)) => return,
         Happening::Written(name, _) => state.group(name.as_str()).map(|group| {
             let (capacity, record) =
                 (group.capacity(None), state.records.get(name).and_then(|stored| stored.record.as_ref().ok()));

@@ -59,8 +59,8 @@ pub fn send_first_write(draft: &mut Draft<'_, '_>, replacement: &mut Replacement
     }
     replacement.since = draft.now;
     draft.writes.guarded |= has_split || replacement.method != Method::Standby;
+    replacement.desired = newcomers::owners_desired(draft);
     if replacement.method == Method::Surge {
-        replacement.desired = newcomers::owners_desired(draft);
         let raised = draft.group.desired + replacement.weight;
         sizes::make_room(draft, raised);
         draft.writes.desired = Some(raised);
@@ -184,7 +184,8 @@ pub fn step_aside<'a>(
         replacement.since = draft.now;
         draft.writes.guarded = true;
         // If somebody has taken the raise back already, or raised min to meet it, desired is theirs again.
-        if victim.weight() <= draft.fleet.surplus() || draft.group.desired < draft.group.min + victim.weight() {
+        let taken_back = !newcomers::raise_stands(draft, replacement) && victim.weight() <= draft.fleet.surplus();
+        if taken_back || draft.group.desired < draft.group.min + victim.weight() {
             draft.writes.standby.push(victim.id().clone());
         } else {
             draft.writes.shift = Some(Shift::StepAside(victim.id().clone()));

@@ -77,6 +77,7 @@ fn step<'a>(draft: &mut Draft<'a, '_>, stance: &Stance<'a>, replacement: &mut Re
 
 fn victim_is_gone(draft: &mut Draft<'_, '_>, replacement: &mut Replacement) -> Step {
     match (replacement.phase, replacement.method) {
+        (Phase::Returning { desired: Some(before) }, _) => return undo::after_loss(draft, replacement, before),
         (Phase::Terminating { .. }, Method::Discard) | (Phase::Returning { .. }, _) => {}
         (Phase::Terminating { .. }, _) => draft.tell(Notice::Replaced(replacement.subject())),
         // The raise of desired outlives the victim, and may not show yet.

@@ -62,9 +62,10 @@ fn raise(draft: &Draft<'_, '_>, replacement: &Replacement) -> u32 {
     let raised = match (replacement.method, replacement.phase) {
         (_, Phase::Withdrawing { from, to }) if draft.group.desired == from => return from.saturating_sub(to),
         (Method::Surge, Phase::Awaiting) => true,
-        (_, Phase::SteppingAside | Phase::Returning { desired: Some(_) }) => {
-            victim.is_some_and(|victim| victim.is_counted())
+        (_, Phase::SteppingAside) => {
+            victim.is_none_or(|victim| victim.is_counted() || victim.member.lifecycle.is_ending())
         }
+        (_, Phase::Returning { desired: Some(_) }) => victim.is_some_and(|victim| victim.is_counted()),
         _ => false,
     };
     if raised { replacement.weight } else { 0 }
@@ -79,6 +80,11 @@ pub fn owners_desired(draft: &Draft<'_, '_>) -> u32 {
 /// Whether the raise that starts a surge shows on the group.
 pub fn has_raised(draft: &Draft<'_, '_>, replacement: &Replacement) -> bool {
     owners_desired(draft) >= replacement.desired.saturating_add(replacement.weight)
+}
+
+/// False once somebody has lowered desired under a surge: they may have taken its raise back.
+pub fn raise_stands(draft: &Draft<'_, '_>, replacement: &Replacement) -> bool {
+    owners_desired(draft) >= replacement.desired
 }
 
 fn credited<'a>(draft: &Draft<'a, '_>, replacement: &Replacement, which: impl Fn(&Instance<'a>) -> bool) -> u32 {

@@ -25,7 +25,8 @@ pub fn give_up(draft: &mut Draft<'_, '_>, replacement: &mut Replacement, setback
         Method::Surge if stopped && !replacement.newcomers.is_empty() => stay_larger(draft),
         Method::Surge => {
             // The next pass first credits it with whatever its raise has drawn, of any market.
-            replacement.phase = withdrawal(draft, draft.group.desired.saturating_sub(replacement.weight));
+            let raise = if newcomers::raise_stands(draft, replacement) { replacement.weight } else { 0 };
+            replacement.phase = withdrawal(draft, draft.group.desired.saturating_sub(raise));
             replacement.since = draft.now;
             Step::Stay
         }
@@ -93,6 +94,15 @@ pub fn bring_back<'a>(
         }
         // Somebody else has written desired, and it stands.
         Some(_) => Step::Go(withdrawal(draft, draft.group.desired)),
+    }
+}
+
+/// The victim has gone while it was being brought back. The raise of its exit outlives it.
+pub fn after_loss(draft: &Draft<'_, '_>, replacement: &Replacement, before: u32) -> Step {
+    if draft.group.desired == before.saturating_add(replacement.weight) {
+        Step::Go(withdrawal(draft, before))
+    } else {
+        Step::End
     }
 }
 

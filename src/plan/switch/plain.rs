@@ -2,7 +2,7 @@
 
 use super::Target;
 use crate::{
-    model::{CopyKind, CopyName, CopySpec, Launch, Market, Purchase, Purpose, Source},
+    model::{CopyKind, CopySpec, Launch, Market, Purchase, Purpose, Source},
     plan::{draft::Draft, goal::Goal},
 };
 
@@ -34,7 +34,7 @@ pub fn source(
     let (blueprint, original) = (goal.blueprint, draft.record.original.source());
     let is_kind = matches!(blueprint.source, Source::Template(_)) == (kind == CopyKind::Template);
     if is_kind && blueprint.purchase == purchase {
-        let stands_in = CopyName::parse(blueprint.source.name()).is_some();
+        let stands_in = blueprint.source.name() != original.name();
         return (if stands_in { blueprint.source.clone() } else { original }, None);
     }
     let spec = CopySpec::new(&draft.context.snapshot.cluster, &draft.group.name, kind, &original, blueprint, purchase);
