@@ -4,11 +4,12 @@ use std::{io::BufReader, path::Path};
 
 use serde::Deserialize;
 
-use super::input::{Input, InputError};
+use super::{
+    input::{Input, InputError},
+    scenario::{MOST_YEARS, YEAR},
+};
 use crate::model::SignedDuration;
 
-const MOST_YEARS: f64 = 5.0;
-const SECONDS_A_YEAR: f64 = 365.25 * 24.0 * 3600.0;
 const SHAPE: &str = r#"a capacity file reads like {"metadata": {"gap_seconds": 300}, "data": [4, 4, 0]}"#;
 
 /// Value `i` holds from `i` gaps to `i + 1`. There is at least one value, and the gap is positive.
@@ -16,6 +17,21 @@ const SHAPE: &str = r#"a capacity file reads like {"metadata": {"gap_seconds": 3
 pub struct CapacityTrace {
     pub gap: SignedDuration,
     pub values: Vec<u32>,
+}
+
+impl CapacityTrace {
+    pub(super) fn length(&self) -> SignedDuration {
+        self.start_of(self.values.len())
+    }
+
+    /// Each value, with the time from which it holds.
+    pub(super) fn timed(&self) -> impl Iterator<Item = (SignedDuration, u32)> {
+        self.values.iter().enumerate().map(|(index, value)| (self.start_of(index), *value))
+    }
+
+    fn start_of(&self, index: usize) -> SignedDuration {
+        self.gap.saturating_mul(index.try_into().unwrap_or(i32::MAX))
+    }
 }
 
 #[derive(Deserialize)]
@@ -43,7 +59,7 @@ fn check(Written { metadata: Metadata { gap_seconds }, data }: Written) -> Resul
     if data.is_empty() {
         return Err(format!("data is empty; {SHAPE}"));
     }
-    if gap_seconds * data.len() as f64 > MOST_YEARS * SECONDS_A_YEAR {
+    if gap_seconds * data.len() as f64 > (MOST_YEARS * YEAR) as f64 {
         return Err(format!(
             "the trace lasts more than {MOST_YEARS} years; check that gap_seconds is in seconds, or shorten data"
         ));

@@ -1,9 +1,43 @@
-//! What we would have saved on a past history: the files that tell it, and the figures and the page that come of it.
+//! What we would have saved on a past history. `docs/backtest.md` gives the method.
+//!
+//! `prices` and `capacity` read the files, `scenario` puts them on one clock, `simulated` and `calculated` run the
+//! policies against it, each into a `ledger`, and `outcome`, `words` and `report` tell what came of it.
 
+mod calculated;
 pub mod capacity;
 mod input;
+mod ledger;
 pub mod outcome;
 pub mod prices;
 pub mod report;
+mod scenario;
+mod simulated;
+pub mod words;
 
 pub use input::InputError;
+pub use scenario::{Fleet, MOST_NODES, Scenario, SpotPrices, Unreplayable};
+
+use self::outcome::{CLAIRVOYANT, MINION_MANAGER, ON_DEMAND, Outcome, PLAIN_SPOT};
+use crate::model::Settings;
+
+/// Runs all four policies. `progress` is told now and then which part of the work is done, from 0 to 1.
+pub fn replay(scenario: &Scenario, settings: &Settings, progress: impl FnMut(f64)) -> Outcome {
+    // The reconciler takes nearly all of the time, so only its run is reported on.
+    let ledgers = [
+        (MINION_MANAGER, simulated::run(scenario, Some(settings), progress)),
+        (ON_DEMAND, calculated::on_demand(scenario)),
+        (PLAIN_SPOT, simulated::run(scenario, None, |_| {})),
+        (CLAIRVOYANT, calculated::clairvoyant(scenario)),
+    ];
+    let Fleet { instance_type, nodes, on_demand_price } = scenario.fleet.clone();
+    Outcome {
+        hours: ledger::hours(scenario.length),
+        instance_type,
+        nodes,
+        on_demand_price,
+        start: scenario.start,
+        notes: scenario.notes.clone(),
+        policies: ledgers.into_iter().map(|(name, ledger)| ledger.close(name)).collect(),
+        spot_prices: scenario.price_lines(),
+    }
+}

@@ -1,6 +1,7 @@
 //! The command line: one file a subcommand. Those that talk to AWS or Kubernetes are in `live`.
 
 mod arguments;
+mod backtest;
 mod completions;
 #[cfg_attr(not(feature = "live"), path = "without_live.rs")]
 mod live;
@@ -34,6 +35,7 @@ struct Cli {
 enum Command {
     #[command(flatten)]
     Live(Box<live::Command>),
+    Backtest(Box<backtest::Backtest>),
     Completions(completions::Completions),
 }
 
@@ -41,6 +43,7 @@ impl Command {
     fn run(self) -> anyhow::Result<()> {
         match self {
             Self::Live(command) => command.run(),
+            Self::Backtest(backtest) => backtest.run(),
             Self::Completions(completions) => completions.run(),
         }
     }

@@ -5,6 +5,8 @@ use std::ffi::OsString;
 use anyhow::bail;
 use clap::{Args, Subcommand};
 
+use crate::{backtest::prices::PriceHistory, model::Product};
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Not in this build, nor are status, plan, check and release: they need the `live` feature
@@ -25,4 +27,11 @@ impl Command {
              build it without --no-default-features, or try `minion-manager demo`"
         )
     }
+}
+
+pub fn price_history(_: Product, _: bool, _: Option<String>, _: Option<String>) -> anyhow::Result<PriceHistory> {
+    bail!(
+        "this build lacks the `live` feature, so it cannot read prices from AWS: give --prices FILE or --spot-price, \
+         or build it without --no-default-features"
+    )
 }

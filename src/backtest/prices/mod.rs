@@ -85,6 +85,12 @@ impl PriceHistory {
         Self::from_zones(zones)
     }
 
+    /// The times of the earliest row and of the latest.
+    pub(super) fn span(&self) -> Option<(Timestamp, Timestamp)> {
+        let ends = self.zones.values().flat_map(|rows| rows.first().into_iter().chain(rows.last()));
+        ends.map(|(time, _)| *time).minmax().into_option()
+    }
+
     fn from_zones(mut zones: BTreeMap<Zone, Vec<(Timestamp, Price)>>) -> Self {
         let (mut rows_read, mut distinct, mut rows_used) = (0, 0, 0);
         for rows in zones.values_mut() {

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use crate::backtest::words::grouped;
 use crate::model::{Timestamp, later, seconds};
 
 const MOST_VALUE_STEPS: f64 = 5.0;
@@ -73,16 +74,6 @@ fn round_numbers(from: f64) -> impl Iterator<Item = f64> {
 fn label(value: f64, step: f64, unit: &str) -> String {
     let decimals = (-step.log10() - 1e-9).ceil().max(0.0) as usize;
     format!("{unit}{}", grouped(value, if decimals == 1 { 2 } else { decimals }))
-}
-
-/// With commas between the thousands.
-pub fn grouped(value: f64, decimals: usize) -> String {
-    let mut text = format!("{value:.decimals$}");
-    let whole_digits = text.find('.').unwrap_or(text.len());
-    for position in (1..whole_digits.saturating_sub(2)).rev().step_by(3) {
-        text.insert(position, ',');
-    }
-    text
 }
 
 #[cfg(test)]

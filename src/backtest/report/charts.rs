@@ -2,13 +2,15 @@
 
 use itertools::Itertools;
 use maud::{Markup, html};
-use rust_decimal::prelude::ToPrimitive;
 
 use super::{
     axis::Axis,
     chart::{Chart, Mark, Point, Series},
 };
-use crate::backtest::outcome::{CLAIRVOYANT, MINION_MANAGER, ON_DEMAND, Outcome, PLAIN_SPOT, Sample};
+use crate::backtest::{
+    ledger::float,
+    outcome::{CLAIRVOYANT, MINION_MANAGER, ON_DEMAND, Outcome, PLAIN_SPOT, Sample},
+};
 
 const ZONE_COLOURS: [&str; 6] = ["blue", "orange", "green", "purple", "pink", "olive"];
 /// A spike of more than this many times the on-demand price would flatten the rest of a linear chart.
@@ -16,7 +18,7 @@ const LOGARITHMIC_ABOVE: f64 = 3.0;
 const LEAST_DOLLAR_STEP: f64 = 1e-6;
 
 pub fn price(outcome: &Outcome) -> Markup {
-    let on_demand = outcome.on_demand_price.dollars().to_f64().unwrap_or_default();
+    let on_demand = float(outcome.on_demand_price.dollars());
     // Lines that are the same would hide one another, so neighbours share one.
     let zones: Vec<_> = outcome.spot_prices.iter().collect();
     let alike = zones.chunk_by(|(_, one), (_, other)| one == other);

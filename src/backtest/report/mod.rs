@@ -6,8 +6,10 @@ mod charts;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::outcome::{CLAIRVOYANT, Figures, MINION_MANAGER, ON_DEMAND, Outcome, PLAIN_SPOT};
-use crate::model::Price;
+use super::{
+    outcome::{CLAIRVOYANT, Figures, MINION_MANAGER, ON_DEMAND, Outcome, PLAIN_SPOT},
+    words::{self, availability, dollars, percent},
+};
 
 const STYLE: &str = include_str!("style.css");
 
@@ -29,7 +31,6 @@ const METHOD: [&str; 7] = [
 ];
 
 pub fn render(outcome: &Outcome) -> String {
-    let fleet = format!("{} × {}", outcome.nodes, outcome.instance_type);
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -37,24 +38,18 @@ pub fn render(outcome: &Outcome) -> String {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
-                title { "minion-manager backtest: " (fleet) }
+                title { "minion-manager backtest: " (words::fleet(outcome)) }
                 style { (PreEscaped(STYLE)) }
             }
             body {
                 header {
                     p.kicker { "Backtest " span.badge { "Simulated" } }
-                    (headline(outcome))
-                    p.lead {
-                        (fleet) " over " (period(outcome)) ", "
-                        "against " (hourly(outcome.on_demand_price)) " an hour on demand."
-                    }
+                    @if let Some(headline) = words::headline(outcome) { h1 { (headline) } }
+                    p.lead { (words::subject(outcome)) }
                 }
                 main {
                     (key_figures(outcome))
-                    p.caveat {
-                        "These figures are simulated, not billed. "
-                        "Availability measures capacity, not whether pods run."
-                    }
+                    p.caveat { (words::CAVEAT) }
                     section { h2 { "Policies compared" } (table(outcome)) }
                     section { h2 { "Price" } (charts::price(outcome)) }
                     section { h2 { "Fleet" } (charts::fleets(outcome)) }
@@ -68,24 +63,6 @@ pub fn render(outcome: &Outcome) -> String {
         }
     };
     page.into_string()
-}
-
-fn headline(outcome: &Outcome) -> Markup {
-    html! {
-        @if let Some(Figures { saving_percent, availability_percent, .. }) = figures(outcome, MINION_MANAGER) {
-            h1 {
-                (MINION_MANAGER) " would have "
-                @if saving_percent >= 0.05 {
-                    "saved " (percent(saving_percent))
-                } @else if saving_percent <= -0.05 {
-                    "cost " (percent(-saving_percent)) " more"
-                } @else {
-                    "saved nothing"
-                }
-                " at " (availability(availability_percent)) " availability"
-            }
-        }
-    }
 }
 
 fn key_figures(outcome: &Outcome) -> Markup {
@@ -116,21 +93,15 @@ fn key_figures(outcome: &Outcome) -> Markup {
 }
 
 fn table(outcome: &Outcome) -> Markup {
-    let headings = ["Policy", "Cost", "Saving", "Availability", "Replacements", "Interruptions", "Failed trials"];
     html! {
         div.scrolls {
             table {
-                thead { tr { @for heading in headings { th scope="col" { (heading) } } } }
+                thead { tr { @for heading in words::HEADINGS { th scope="col" { (heading) } } } }
                 tbody {
                     @for policy in &outcome.policies {
                         tr.ours[policy.name == MINION_MANAGER] {
                             th scope="row" { (policy.name) small { (description(policy.name)) } }
-                            td { (dollars(policy.figures.cost)) }
-                            td { (percent(policy.figures.saving_percent)) }
-                            td { (availability(policy.figures.availability_percent)) }
-                            td { (policy.figures.replacements) }
-                            td { (policy.figures.interruptions) }
-                            td { (policy.figures.failed_trials) }
+                            @for cell in words::cells(&policy.figures) { td { (cell) } }
                         }
                     }
                 }
@@ -157,35 +128,6 @@ fn description(policy: &str) -> &'static str {
 
 fn figures(outcome: &Outcome, policy: &str) -> Option<Figures> {
     outcome.policy(policy).map(|policy| policy.figures)
-}
-
-fn period(outcome: &Outcome) -> String {
-    let length = match outcome.hours {
-        hours @ 48.0.. => format!("{:.1} days", hours / 24.0),
-        hours => format!("{hours:.1} hours"),
-    };
-    match outcome.start {
-        Some(start) => format!("{length} from {}", start.strftime("%-d %B %Y, %H:%M UTC")),
-        None => length,
-    }
-}
-
-fn percent(value: f64) -> String {
-    // Adding zero turns -0.0 into 0.0.
-    format!("{:.1}%", (value * 10.0).round() / 10.0 + 0.0)
-}
-
-/// Rounded down, so that only a fleet that was never short shows 100%.
-fn availability(percent: f64) -> String {
-    format!("{:.2}%", (percent * 100.0 + 1e-6).floor() / 100.0)
-}
-
-fn hourly(price: Price) -> String {
-    format!("${:.*}", price.dollars().scale().max(2) as usize, price.dollars())
-}
-
-fn dollars(amount: f64) -> String {
-    format!("${}", axis::grouped(amount, if amount > 0.0 && amount < 1.0 { 4 } else { 2 }))
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ use clap::{Args, ValueEnum, builder::NonEmptyStringValueParser};
 
 use crate::{
     aws::{self, Aws, CallObserver},
+    cli::arguments::parse_region,
     k8s::{self, Kube},
     model::{Fault, Timestamp},
     reconcile::{Clock, Fence, Ports, Reconciler},
@@ -74,14 +75,6 @@ pub fn event_namespace() -> String {
 
 fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
-}
-
-/// A zone is the usual mistake, and would show only as a host that cannot be found.
-fn parse_region(text: &str) -> Result<String, &'static str> {
-    let region = text.trim().to_ascii_lowercase();
-    let is_region =
-        region.ends_with(|c: char| c.is_ascii_digit()) && region.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-    is_region.then_some(region).ok_or("expected a region, such as us-west-2")
 }
 
 pub fn parse_queue_url(text: &str) -> Result<String, &'static str> {

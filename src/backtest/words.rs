@@ -1,0 +1,80 @@
+//! The outcome in words and numbers, as both the terminal and the report give it.
+
+use super::outcome::{Figures, MINION_MANAGER, Outcome};
+use crate::model::Price;
+
+pub const CAVEAT: &str =
+    "These figures are simulated, not billed. Availability measures capacity, not whether pods run.";
+pub const HEADINGS: [&str; 7] =
+    ["Policy", "Cost", "Saving", "Availability", "Replacements", "Interruptions", "Failed trials"];
+
+/// What goes under the headings after the first.
+pub fn cells(figures: &Figures) -> [String; 6] {
+    [
+        dollars(figures.cost),
+        percent(figures.saving_percent),
+        availability(figures.availability_percent),
+        figures.replacements.to_string(),
+        figures.interruptions.to_string(),
+        figures.failed_trials.to_string(),
+    ]
+}
+
+pub fn headline(outcome: &Outcome) -> Option<String> {
+    let Figures { saving_percent, availability_percent, .. } = outcome.policy(MINION_MANAGER)?.figures;
+    let result = match saving_percent {
+        0.05.. => format!("saved {}", percent(saving_percent)),
+        ..=-0.05 => format!("cost {} more", percent(-saving_percent)),
+        _ => "saved nothing".into(),
+    };
+    Some(format!("{MINION_MANAGER} would have {result} at {} availability", availability(availability_percent)))
+}
+
+pub fn fleet(outcome: &Outcome) -> String {
+    format!("{} × {}", outcome.nodes, outcome.instance_type)
+}
+
+/// What was replayed, in a sentence.
+pub fn subject(outcome: &Outcome) -> String {
+    let (fleet, period, price) = (fleet(outcome), period(outcome), hourly(outcome.on_demand_price));
+    format!("{fleet} over {period}, against {price} an hour on demand.")
+}
+
+fn period(outcome: &Outcome) -> String {
+    let length = match outcome.hours {
+        hours @ 48.0.. => format!("{:.1} days", hours / 24.0),
+        hours => format!("{hours:.1} hours"),
+    };
+    match outcome.start {
+        Some(start) => format!("{length} from {}", start.strftime("%-d %B %Y, %H:%M UTC")),
+        None => length,
+    }
+}
+
+pub fn percent(value: f64) -> String {
+    // Adding zero turns -0.0 into 0.0.
+    format!("{:.1}%", (value * 10.0).round() / 10.0 + 0.0)
+}
+
+/// Rounded down, so that only a fleet that was never short shows 100%.
+pub(super) fn availability(percent: f64) -> String {
+    format!("{:.2}%", (percent * 100.0 + 1e-6).floor() / 100.0)
+}
+
+fn hourly(price: Price) -> String {
+    format!("${:.*}", price.dollars().scale().max(2) as usize, price.dollars())
+}
+
+pub(super) fn dollars(amount: f64) -> String {
+    format!("${}", grouped(amount, if amount > 0.0 && amount < 1.0 { 4 } else { 2 }))
+}
+
+/// With commas between the thousands.
+pub(super) fn grouped(value: f64, decimals: usize) -> String {
+    let mut text = format!("{value:.decimals$}");
+    let whole_digits = text.find('.').unwrap_or(text.len());
+    for position in (1..whole_digits.saturating_sub(2)).rev().step_by(3) {
+        text.insert(position, ',');
+    }
+    text
+}

@@ -1,0 +1,200 @@
+//! `backtest`: what we would have saved on a past history.
+
+use std::{
+    fs::{self, File},
+    io::Write,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Context, anyhow, bail};
+use clap::{Args, ValueEnum, value_parser};
+use comfy_table::{CellAlignment, Table, presets};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+
+use super::{arguments::parse_region, live, output};
+use crate::{
+    backtest::{
+        self, Fleet, MOST_NODES, Scenario, SpotPrices, capacity,
+        outcome::Outcome,
+        prices::{self, DateOrder, Filter},
+        report, words,
+    },
+    model::{InstanceType, Platform, Price, Product, Settings, Zone, parse_price},
+};
+
+/// A run that is over sooner shows no progress bar.
+const LONG_RUN: Duration = Duration::from_millis(300);
+const PROGRESS_STEPS: u32 = 1000;
+
+const EXAMPLES: &str = "\
+Examples:
+  minion-manager backtest --instance-type m5.large --nodes 10 --region us-west-2
+  minion-manager backtest --instance-type m5.large --nodes 10 --on-demand-price 0.096 --prices prices.csv
+  minion-manager backtest --instance-type p3.2xlarge --nodes 2 --on-demand-price 1 --spot-price 0.3 \\
+      --capacity us-west-2a=a.json --capacity us-west-2b=b.json --report backtest.html
+
+With neither --prices nor --spot-price, it reads the last 90 days from AWS. It writes nothing there.";
+
+/// Replay a spot history, and show what would have been saved
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Backtest {
+    /// The nodes' instance type; rows of other types are left out
+    #[arg(long, env = "MINION_MANAGER_INSTANCE_TYPE", value_name = "TYPE", value_parser = parse_instance_type)]
+    instance_type: InstanceType,
+
+    /// The size of the group, from 1 to 1000
+    #[arg(long, env = "MINION_MANAGER_NODES", value_name = "N", allow_negative_numbers = true)]
+    #[arg(value_parser = value_parser!(u32).range(1..=i64::from(MOST_NODES)))]
+    nodes: u32,
+
+    /// Dollars an hour on demand [default: the price files' own column, or AWS's when the spot prices are]
+    #[arg(long, env = "MINION_MANAGER_ON_DEMAND_PRICE", value_name = "PRICE", value_parser = parse_price)]
+    #[arg(allow_negative_numbers = true)]
+    on_demand_price: Option<Price>,
+
+    /// Spot price histories: the AWS CLI's JSON, text or table, JSON Lines, or CSV
+    #[arg(long, env = "MINION_MANAGER_PRICES", value_name = "FILE", num_args = 1..)]
+    prices: Vec<PathBuf>,
+
+    /// One spot price, in dollars an hour, for every zone that --capacity names
+    #[arg(long, env = "MINION_MANAGER_SPOT_PRICE", value_name = "PRICE", value_parser = parse_price)]
+    #[arg(conflicts_with = "prices", allow_negative_numbers = true)]
+    spot_price: Option<Price>,
+
+    /// A trace of how many spot instances the zone can hold [default: no limit]
+    #[arg(long, env = "MINION_MANAGER_CAPACITY", value_name = "ZONE=FILE", value_parser = parse_capacity)]
+    #[arg(num_args = 1..)]
+    capacity: Vec<(Zone, PathBuf)>,
+
+    /// How to read a date such as 01/02/2025, where its file does not tell
+    #[arg(long, env = "MINION_MANAGER_DATE_ORDER", value_name = "ORDER", ignore_case = true)]
+    date_order: Option<DateOrder>,
+
+    /// The region to ask AWS about, or to keep of files that have several
+    #[arg(long, env = "MINION_MANAGER_REGION", value_parser = parse_region)]
+    region: Option<String>,
+
+    /// The AWS profile
+    #[arg(long, env = "MINION_MANAGER_PROFILE")]
+    profile: Option<String>,
+
+    /// How the figures are written
+    #[arg(long, env = "MINION_MANAGER_OUTPUT", value_name = "FORMAT", default_value = "table", ignore_case = true)]
+    output: Format,
+
+    /// Also write a self-contained page with charts
+    #[arg(long, env = "MINION_MANAGER_REPORT", value_name = "FILE.html")]
+    report: Option<PathBuf>,
+
+    #[command(flatten)]
+    settings: Settings,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Table,
+    Json,
+}
+
+impl Backtest {
+    pub fn run(self) -> anyhow::Result<()> {
+        self.settings.validate().map_err(|mistake| anyhow!(mistake))?;
+        let scenario = self.scenario()?;
+        // Before the replay, so that a mistyped path does not waste it.
+        let page = self.report.as_deref().map(|path| self.create_report(path)).transpose()?;
+        let outcome = replay(&scenario, &self.settings)?;
+        if let Some((mut page, path)) = page.zip(self.report.as_deref()) {
+            page.write_all(report::render(&outcome).as_bytes()).with_context(|| unwritable(path))?;
+        }
+        output::print(&match self.output {
+            Format::Table => describe(&outcome),
+            Format::Json => format!("{:#}\n", outcome.to_json()),
+        })
+    }
+
+    fn scenario(&self) -> anyhow::Result<Scenario> {
+        let traces = self.capacity.iter().map(|(zone, file)| Ok((zone.clone(), capacity::load(file)?)));
+        let traces = traces.collect::<anyhow::Result<_>>()?;
+        let (prices, on_demand_price) = self.prices()?;
+        let fleet = Fleet { instance_type: self.instance_type.clone(), nodes: self.nodes, on_demand_price };
+        Ok(Scenario::new(fleet, prices, traces)?)
+    }
+
+    fn prices(&self) -> anyhow::Result<(SpotPrices, Price)> {
+        if let Some(spot) = self.spot_price {
+            let on_demand =
+                self.on_demand_price.context("--spot-price has nothing to compare with: add --on-demand-price")?;
+            return Ok((SpotPrices::Constant(spot), on_demand));
+        }
+        let (instance_type, platform, region) = (self.instance_type.clone(), Platform::Linux, self.region.clone());
+        let history = if self.prices.is_empty() {
+            let product = Product { instance_type, platform };
+            live::price_history(product, self.on_demand_price.is_none(), region, self.profile.clone())?
+        } else {
+            prices::load(&self.prices, &Filter { instance_type, platform, region, date_order: self.date_order })?
+        };
+        let on_demand = self.on_demand_price.or(history.on_demand).with_context(|| {
+            format!("the prices give no single on-demand price for {}: add --on-demand-price", self.instance_type)
+        })?;
+        Ok((SpotPrices::History(history), on_demand))
+    }
+
+    fn create_report(&self, path: &Path) -> anyhow::Result<File> {
+        let inputs = self.prices.iter().chain(self.capacity.iter().map(|(_, file)| file));
+        if let Ok(existing) = fs::canonicalize(path)
+            && inputs.flat_map(fs::canonicalize).any(|input| input == existing)
+        {
+            bail!("--report would overwrite {}, which is an input: name another file", path.display());
+        }
+        File::create(path).with_context(|| unwritable(path))
+    }
+}
+
+fn unwritable(report: &Path) -> String {
+    format!("cannot write the report to {}", report.display())
+}
+
+fn replay(scenario: &Scenario, settings: &Settings) -> anyhow::Result<Outcome> {
+    let bar = ProgressBar::with_draw_target(Some(PROGRESS_STEPS.into()), ProgressDrawTarget::hidden())
+        .with_style(ProgressStyle::with_template("Replaying {wide_bar} {percent}%, {eta} to go")?)
+        .with_finish(ProgressFinish::AndClear);
+    let mut shown = false;
+    Ok(backtest::replay(scenario, settings, |done| {
+        if !shown && bar.elapsed() > LONG_RUN {
+            // This draws only on a terminal.
+            bar.set_draw_target(ProgressDrawTarget::stderr());
+            shown = true;
+        }
+        bar.set_position((done * f64::from(PROGRESS_STEPS)) as u64);
+    }))
+}
+
+fn describe(outcome: &Outcome) -> String {
+    let mut table = Table::new();
+    table.load_preset(presets::NOTHING).set_header(words::HEADINGS);
+    for policy in &outcome.policies {
+        table.add_row([policy.name.into()].into_iter().chain(words::cells(&policy.figures)));
+    }
+    table.column_iter_mut().take(1).for_each(|names| _ = names.set_padding((0, 1)));
+    table.column_iter_mut().skip(1).for_each(|figures| figures.set_cell_alignment(CellAlignment::Right));
+    let share = outcome.share_of_best_saving().filter(|share| *share > 0.0);
+    let share = share.map(|share| format!(": {} of the best possible saving", words::percent(share)));
+    let verdict = words::headline(outcome).unwrap_or_default() + &share.unwrap_or_default();
+    let notes = outcome.notes.iter().map(String::as_str).chain([words::CAVEAT]);
+    let notes: String = notes.map(|note| format!("- {}\n", output::printable(note))).collect();
+    format!("{}\n\n{}\n\n{verdict}.\n\n{notes}", words::subject(outcome), table.trim_fmt())
+}
+
+fn parse_instance_type(text: &str) -> Result<InstanceType, &'static str> {
+    let name = text.trim().to_ascii_lowercase();
+    let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '.' | '-' | '_'));
+    is_name.then(|| name.into()).ok_or("expected one instance type, such as m5.large")
+}
+
+fn parse_capacity(text: &str) -> Result<(Zone, PathBuf), &'static str> {
+    let parts = text.split_once('=').filter(|(zone, file)| !zone.trim().is_empty() && !file.is_empty());
+    let (zone, file) = parts.ok_or("expected a zone and a file, such as us-west-2a=trace.json")?;
+    Ok((zone.trim().into(), file.into()))
+}
