@@ -32,15 +32,16 @@ pub fn restore_max(draft: &mut Draft<'_, '_>, stance: &Stance<'_>) {
     if in_use || draft.writes.shift.is_some() {
         return;
     }
-    if draft.group.desired > raised.theirs {
-        // Lowering max would lower desired, and AWS would pick a node to terminate.
-        if stance.is_untagged() {
-            draft.record.raised_max = None;
-        } else {
-            draft.wait(Reason::MaxRaised(raised.theirs));
-        }
-    } else if draft.group.launch.mixed().is_none() || draft.fleet.unknown().is_none() {
-        draft.writes.max = Some(raised.theirs);
+    // A max below desired would lower desired, and AWS would pick a node to terminate.
+    let lowest = raised.theirs.max(draft.group.desired);
+    if lowest > raised.theirs && stance.is_untagged() {
+        draft.record.raised_max = None;
+        return;
+    } else if lowest > raised.theirs {
+        draft.wait(Reason::MaxRaised(raised.theirs));
+    }
+    if lowest < draft.group.max && (draft.group.launch.mixed().is_none() || draft.fleet.unknown().is_none()) {
+        draft.writes.max = Some(lowest);
         draft.writes.guarded = true;
     }
 }

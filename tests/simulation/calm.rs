@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use minion_manager::{
     model::{Launch, Lifecycle, Market, NodeMarks},
-    sim::{Room, Seconds, Shape, State},
+    sim::{Instance, Room, Seconds, Shape, State},
 };
 
 use crate::{
@@ -26,7 +26,7 @@ pub fn settle(run: &mut Run, rng: &mut Rng) {
     let groups = run.checker().accounts.len();
     for at in 0..groups {
         let wish = run.account(at).wish.clone();
-        let retagged = wish.market.is_none() && rng.bool();
+        let retagged = wish.market.is_none() && (rng.bool() || run.account(at).control_plane);
         let calm =
             Wish { misspelt: false, market: if retagged { Some(Market::Spot) } else { wish.market }, ..wish.clone() };
         if calm != wish {
@@ -131,8 +131,7 @@ fn clear_what_a_lost_record_left(run: &Run, at: usize) {
 fn flaw(run: &Run, cheap: bool) -> Option<String> {
     let (world, checker) = (run.sim.world.look(), run.checker());
     let of_group = |(at, account)| {
-        let flaw =
-            leftover(&world, at, account).or_else(|| unfulfilled(&world, at, account, cheap, &checker.accounts))?;
+        let flaw = leftover(&world, at, account).or_else(|| unfulfilled(&world, at, account, cheap))?;
         Some(format!("group {at} {flaw}"))
     };
     checker.accounts.iter().enumerate().find_map(of_group).or_else(|| unused_copy(&world, &checker.accounts))
@@ -144,9 +143,9 @@ fn first<'a>(flaws: impl IntoIterator<Item = (bool, &'a str)>) -> Option<&'a str
 
 fn leftover(world: &State, at: usize, account: &Account) -> Option<&'static str> {
     let group = &world.groups[at];
-    let any = |holds: &dyn Fn(&minion_manager::sim::Instance) -> bool| group.instances.iter().any(holds);
+    let any = |holds: &dyn Fn(&Instance) -> bool| group.instances.iter().any(holds);
     let surplus = group.capacity(None).saturating_sub(group.desired);
-    let max_excused = account.record_lost || account.sizes_excused;
+    let max_excused = account.record_lost || account.sizes_excused || group.max == group.desired.max(account.max);
     let record = world.records.get(&group.name).and_then(|stored| stored.record.as_ref().ok());
     first([
         (
@@ -188,13 +187,12 @@ fn is_near(world: &State, at: usize, on_demand: u32) -> bool {
     group.capacity(Some(Market::OnDemand)).abs_diff(on_demand) < heaviest
 }
 
-fn unfulfilled(world: &State, at: usize, account: &Account, cheap: bool, all: &[Account]) -> Option<&'static str> {
+fn unfulfilled(world: &State, at: usize, account: &Account, cheap: bool) -> Option<&'static str> {
     let (group, wish) = (&world.groups[at], &account.wish);
-    // Without a label, an untagged control-plane group is unseen, and the rest are too few to spare one.
-    let unseen_plane = account.control_plane && all.iter().any(|account| account.wish.market.is_none());
+
     // With the record went the owner's split.
     let forgotten = account.record_lost && group.launch.mixed().is_some();
-    if wish.market.is_none() || unseen_plane || forgotten {
+    if wish.market.is_none() || forgotten {
         return None;
     }
     let (base, percent) = account.share(cheap);
@@ -233,7 +231,6 @@ fn unfulfilled(world: &State, at: usize, account: &Account, cheap: bool, all: &[
 }
 
 fn unused_copy(world: &State, accounts: &[Account]) -> Option<String> {
-    let in_doubt = |account: &Account| account.record_lost || (account.control_plane && account.wish.market.is_none());
     let is_used = |name: &str| {
         world.groups.iter().any(|group| group.launch.source().name() == name)
             || world
@@ -241,5 +238,7 @@ fn unused_copy(world: &State, accounts: &[Account]) -> Option<String> {
                 .any(|instance| instance.member.source.as_ref().is_some_and(|source| source.name() == name))
     };
     let unused = world.catalog.sources.keys().find(|name| name.starts_with("minion-manager-") && !is_used(name));
-    unused.filter(|_| !accounts.iter().any(in_doubt)).map(|name| format!("the unused copy {name} is left"))
+    unused
+        .filter(|_| !accounts.iter().any(|account| account.record_lost))
+        .map(|name| format!("the unused copy {name} is left"))
 }

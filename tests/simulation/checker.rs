@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use minion_manager::{
-    model::{CloudWrite, InstanceId, Lifecycle, Market, Record, Settings},
+    model::{CloudWrite, GroupName, InstanceId, Launch, Lifecycle, Market, Notice, Record, Settings},
     sim::{Cause, Happening, Instance, ScalingGroup, Seconds, State},
 };
 
-use crate::ledger::{Account, BLIND_SPOT};
+use crate::ledger::{Account, BLIND_SPOT, Wish};
 
 /// How long after a fault or somebody else's change the daemon may still be catching up.
 const RECOVERY: Seconds = 150;
@@ -20,6 +20,9 @@ pub struct Checker {
     /// The wish has been reached, so nothing more may be changed.
     pub settled: bool,
     pub launches: u32,
+    pub evictions: u32,
+    /// What the daemon has said, and when.
+    pub told: Vec<(Seconds, Notice)>,
     /// When the daemon was last kept from acting.
     pub hindered_at: Seconds,
     settings: Settings,
@@ -50,6 +53,8 @@ impl Checker {
             calm: None,
             settled: false,
             launches: 0,
+            evictions: 0,
+            told: Vec::new(),
             hindered_at: Seconds::MIN / 2,
             settings,
             before: Summary::default(),
@@ -62,14 +67,19 @@ impl Checker {
     }
 
     pub fn see(&mut self, state: &State, happening: &Happening) {
-        let group = |name: &minion_manager::model::GroupName| {
-            state.groups.iter().position(|group| group.name == *name).unwrap()
-        };
+        let group = |name: &GroupName| state.groups.iter().position(|group| group.name == *name).unwrap();
         let instance = |id| state.locate(id).map(|(at, index)| (at, &state.groups[at].instances[index])).unwrap();
         let verdict = match happening {
             Happening::Writing(name, write) => self.writing(state, group(name), write),
             Happening::Written(name, write) => self.written(state, group(name), write),
-            Happening::Evicting(id, workload) => self.evicting(state, instance(id), *workload),
+            Happening::Evicting(id, workload) => {
+                self.evictions += 1;
+                self.evicting(state, instance(id), *workload)
+            }
+            Happening::Told(_, notice) => {
+                self.told.push((state.now, notice.clone()));
+                Ok(())
+            }
             Happening::Ending(id, cause) => self.ending(state, instance(id), *cause),
             Happening::Stopping(id, cause) => self.stopping(state, instance(id), *cause),
             Happening::Warned(id) => {
@@ -111,7 +121,7 @@ impl Checker {
     }
 
     /// Whether the tag has long enough been as `holds` says that the daemon must have seen it.
-    fn has_been_tagged(&self, state: &State, at: usize, holds: impl Fn(&crate::ledger::Wish) -> bool) -> bool {
+    fn has_been_tagged(&self, state: &State, at: usize, holds: impl Fn(&Wish) -> bool) -> bool {
         let account = &self.accounts[at];
         holds(&account.wish) && (account.tagged_at == 0 || state.now - account.tagged_at > BLIND_SPOT)
     }
@@ -147,7 +157,7 @@ impl Checker {
             }
             CloudWrite::Update(update) => {
                 let Some(change) = &update.launch else { return Ok(()) };
-                let split = |launch: &minion_manager::model::Launch| launch.mixed().map(|policy| policy.split);
+                let split = |launch: &Launch| launch.mixed().map(|policy| policy.split);
                 let same_market =
                     change.from.source() == change.to.source() && split(&change.from) == split(&change.to);
                 require(same_market || !account.managed_node_group, || {

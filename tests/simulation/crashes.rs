@@ -2,17 +2,15 @@
 //! and must always end the same way.
 
 use minion_manager::{
-    model::{Market, Purchase, Split},
-    sim::{CrashPoint, GroupSpec, Room, Shape, State, Workload},
+    model::Market,
+    sim::{CrashPoint, GroupSpec, Room, Shape},
 };
 
 use crate::{
     calm::reach_and_stay,
     ledger::Wish,
-    run::{Run, brisk_settings},
+    run::{Run, SHAPES, brisk_settings, on_spot},
 };
-
-const SHAPES: [Shape; 3] = [Shape::Configuration, Shape::Template, Shape::Mixed(Split::ALL_ON_DEMAND)];
 
 /// What a crash may change of the number of launches.
 #[derive(PartialEq)]
@@ -20,22 +18,6 @@ enum Launches {
     Same,
     /// The scenario lets attempts fail for a fixed time, and a crash changes how many fit into it.
     MayDiffer,
-}
-
-fn add(run: &Run, spec: GroupSpec, wish: Wish) {
-    let replicas = Some(spec.desired + 1);
-    let group = run.add_group(spec, wish);
-    run.world().cluster.add_workload(Workload {
-        name: "web".into(),
-        group,
-        replicas,
-        budget: Some(1),
-        ..Workload::default()
-    });
-}
-
-fn set_room(run: &Run, room: Room) {
-    State::ZONES.iter().for_each(|zone| run.world().set_room(&(*zone).into(), room));
 }
 
 /// Everything that an owner could see of the end.
@@ -83,7 +65,7 @@ fn survives_every_crash(launches: Launches, scenario: impl Fn(&mut Run, Shape)) 
 #[test]
 fn going_to_spot_and_back() {
     survives_every_crash(Launches::Same, |run, shape| {
-        add(run, GroupSpec::new("nodes", shape, 2), Wish::of(Market::Spot));
+        run.add_serving(GroupSpec::new("nodes", shape, 2), Wish::of(Market::Spot));
         reach_and_stay(run, true);
         run.set_wish(0, Wish::of(Market::OnDemand));
     });
@@ -94,29 +76,29 @@ fn behind_a_load_balancer_at_a_fixed_size() {
     survives_every_crash(Launches::Same, |run, shape| {
         let mut spec = GroupSpec { min: 1, max: 1, ..GroupSpec::new("ingress", shape, 1) };
         spec.traits.load_balanced = true;
-        add(run, spec, Wish::of(Market::Spot));
+        run.add_serving(spec, Wish::of(Market::Spot));
     });
 }
 
 #[test]
 fn a_trial_that_finds_no_spot() {
     survives_every_crash(Launches::Same, |run, shape| {
-        add(run, GroupSpec { min: 1, max: 1, ..GroupSpec::new("nodes", shape, 1) }, Wish::of(Market::Spot));
-        set_room(run, Room::Dry);
+        run.add_serving(GroupSpec { min: 1, max: 1, ..GroupSpec::new("nodes", shape, 1) }, Wish::of(Market::Spot));
+        run.set_room(Room::Dry);
         run.sim.run_till(600, |world| {
             world
                 .records
                 .values()
                 .any(|stored| stored.record.as_ref().is_ok_and(|r| r.spot.hold.is_some() && !r.has_work()))
         });
-        set_room(run, Room::Unlimited);
+        run.set_room(Room::Unlimited);
     });
 }
 
 #[test]
 fn a_newcomer_that_never_joins() {
     survives_every_crash(Launches::MayDiffer, |run, shape| {
-        add(run, GroupSpec::new("nodes", shape, 1), Wish::of(Market::Spot));
+        run.add_serving(GroupSpec::new("nodes", shape, 1), Wish::of(Market::Spot));
         run.world().groups[0].nodes_join = false;
         run.sim.run_till(600, |world| world.groups[0].instances.len() == 2);
         run.world().groups[0].nodes_join = true;
@@ -126,7 +108,7 @@ fn a_newcomer_that_never_joins() {
 #[test]
 fn a_drain_that_fails_once() {
     survives_every_crash(Launches::Same, |run, shape| {
-        add(run, GroupSpec::new("nodes", shape, 1), Wish::of(Market::Spot));
+        run.add_serving(GroupSpec::new("nodes", shape, 1), Wish::of(Market::Spot));
         run.world().cluster.change_workloads(|workload| workload.stuck = true);
         run.sim.run_for(150);
         run.world().cluster.change_workloads(|workload| workload.stuck = false);
@@ -136,19 +118,13 @@ fn a_drain_that_fails_once() {
 #[test]
 fn a_warning_during_a_shortage() {
     survives_every_crash(Launches::MayDiffer, |run, shape| {
-        let spec = match shape {
-            Shape::Mixed(_) => GroupSpec::new("nodes", Shape::Mixed(Split::ALL_SPOT), 2),
-            _ => GroupSpec {
-                purchase: Purchase::Spot { max_price: "0.09".parse().ok() },
-                ..GroupSpec::new("nodes", shape, 2)
-            },
-        };
-        add(run, spec, Wish::of(Market::Spot));
-        set_room(run, Room::Dry);
+        let spec = on_spot(shape, 2);
+        run.add_serving(spec, Wish::of(Market::Spot));
+        run.set_room(Room::Dry);
         let doomed = run.world().groups[0].instances[0].id().clone();
         run.world().warn(&doomed);
         run.sim.run_till(600, |world| world.groups[0].count(Market::OnDemand) == 1);
-        set_room(run, Room::Unlimited);
+        run.set_room(Room::Unlimited);
     });
 }
 
@@ -157,7 +133,7 @@ fn a_change_of_types_with_a_surge() {
     survives_every_crash(Launches::Same, |run, shape| {
         let wish =
             Wish { types: vec!["m6i.large", "m6a.large"], base: Some(1), surge: Some(2), ..Wish::of(Market::Spot) };
-        add(run, GroupSpec::new("nodes", shape, 3), wish);
+        run.add_serving(GroupSpec::new("nodes", shape, 3), wish);
     });
 }
 

@@ -8,7 +8,10 @@ mod checker;
 mod crashes;
 mod fleet;
 mod ledger;
+mod regressions;
 mod run;
+mod scenarios;
+mod scene;
 mod storm;
 
 use std::{

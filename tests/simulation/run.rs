@@ -7,14 +7,27 @@ use std::{
 };
 
 use minion_manager::{
-    model::{Method, Notice, Phase, Settings, seconds},
-    sim::{GroupSpec, Happening, Simulation, State, Timings, World},
+    model::{Method, Notice, Phase, Purchase, Settings, Split, seconds},
+    sim::{GroupSpec, Happening, Room, Shape, Simulation, State, Timings, Workload, World},
 };
 
 use crate::{
     checker::Checker,
     ledger::{Account, Wish},
 };
+
+pub const SHAPES: [Shape; 3] = [Shape::Configuration, Shape::Template, Shape::Mixed(Split::ALL_ON_DEMAND)];
+
+/// A group whose owner asks for spot.
+pub fn on_spot(shape: Shape, size: u32) -> GroupSpec {
+    match shape {
+        Shape::Mixed(_) => GroupSpec::new("nodes", Shape::Mixed(Split::ALL_SPOT), size),
+        _ => GroupSpec {
+            purchase: Purchase::Spot { max_price: "0.09".parse().ok() },
+            ..GroupSpec::new("nodes", shape, size)
+        },
+    }
+}
 
 pub struct Run {
     pub sim: Simulation,
@@ -79,6 +92,17 @@ impl Run {
         at
     }
 
+    /// Adds a group with a workload that has a pod on every node.
+    pub fn add_serving(&self, spec: GroupSpec, wish: Wish) {
+        let replicas = Some(spec.desired + 1);
+        let group = self.add_group(spec, wish);
+        self.world().cluster.add_workload(Workload { name: "web".into(), group, replicas, ..Workload::default() });
+    }
+
+    pub fn set_room(&self, room: Room) {
+        State::ZONES.iter().for_each(|zone| self.world().set_room(&(*zone).into(), room));
+    }
+
     pub fn set_wish(&self, at: usize, wish: Wish) {
         let now = self.sim.now();
         self.world().note(|| format!("group {at} is tagged {wish:?}"));
@@ -86,7 +110,7 @@ impl Run {
             self.world().set_tag(at, option, value.as_deref());
         }
         let mut account = self.account(at);
-        account.sizes_excused |= wish.stops_replacements() && now > 0;
+        account.sizes_excused |= wish.stops_replacements();
         (account.wish, account.tagged_at, account.touched_at) = (wish, now, now);
     }
 

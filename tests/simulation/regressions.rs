@@ -1,0 +1,95 @@
+//! The faults that random seeds have found, each cut down to a story of its own.
+
+use minion_manager::{
+    model::{Lifecycle, Notice, Setback, Split},
+    sim::{CrashPoint, GroupSpec, Room, Shape},
+};
+
+use crate::{
+    ledger::Wish,
+    scene::{Scene, behind_a_load_balancer, has, nodes, use_spot},
+};
+
+fn timeouts(scene: &Scene) -> usize {
+    scene.times_of(|notice| matches!(notice, Notice::ReplacementFailed(_, Setback::JoinTimeout))).len()
+}
+
+#[test]
+fn several_undos_at_once_leave_desired_as_it_was() {
+    for shape in [Shape::Template, Shape::Mixed(Split::ALL_ON_DEMAND)] {
+        let mut scene = Scene::new(nodes(shape, 5), Wish { surge: Some(3), ..use_spot() });
+        scene.until_a_newcomer();
+        scene.change(|world| world.groups[0].nodes_join = false);
+        scene.until(|scene| timeouts(scene) == 3);
+        scene.change(|world| world.groups[0].nodes_join = true);
+        scene.settles();
+    }
+}
+
+#[test]
+fn a_victim_that_dies_just_after_leaving_standby_does_not_leave_desired_raised() {
+    let mut scene = Scene::new(nodes(Shape::Template, 1), use_spot());
+    let victim = scene.instances().remove(0);
+    scene.set_room(Room::Dry);
+    scene.until(|scene| scene.group(|group| group.desired == 2));
+    scene.change(|world| world.kill_instance(&victim));
+    scene.set_room(Room::Unlimited);
+    scene.settles();
+}
+
+#[test]
+fn a_surge_takes_its_raise_back_when_a_heavier_newcomer_overshoots() {
+    let mut spec = behind_a_load_balancer(nodes(Shape::Mixed(Split::ALL_ON_DEMAND), 2));
+    spec.types = vec![("m5.large".into(), Some(1)), ("m5.xlarge".into(), Some(2))];
+    let mut scene = Scene::new(spec, Wish { types: vec!["m5.xlarge"], ..use_spot() });
+    scene.settles();
+    assert_eq!((scene.fleet(), scene.group(|group| group.desired)), ((1, 0), 2));
+}
+
+#[test]
+fn a_typo_in_mid_surge_does_not_leave_the_group_larger() {
+    let mut scene = Scene::new(behind_a_load_balancer(nodes(Shape::Template, 2)), use_spot());
+    scene.until_a_newcomer();
+    scene.set_wish(0, Wish { misspelt: true, ..use_spot() });
+    scene.wait(300);
+    assert_eq!((scene.group(|group| group.desired), scene.churn().1), (2, 0));
+    scene.set_wish(0, use_spot());
+    scene.settles();
+}
+
+#[test]
+fn undoing_around_a_warned_newcomer_lets_aws_pick_no_other_node() {
+    let mut spec = behind_a_load_balancer(nodes(Shape::Template, 3));
+    spec.traits.capacity_rebalance = true;
+    let mut scene = Scene::new(spec, use_spot());
+    let newcomer = scene.until_a_newcomer();
+    scene.wait(25);
+    scene.change(|world| world.warn(&newcomer));
+    scene.settles();
+    assert_eq!(scene.fleet(), (3, 0));
+}
+
+#[test]
+fn a_scale_down_before_the_standby_is_no_reason_to_undo() {
+    let mut scene = Scene::new(nodes(Shape::Template, 2), use_spot());
+    scene.change(|world| (world.quirks.scale_in_delay, world.quirks.read_lag) = (20, 0));
+    // The hook, the copy and the switch take four writes, and the record and the mark two more.
+    scene.change(|world| world.faults.crash_at = Some(CrashPoint::Before(6)));
+    scene.until(|scene| scene.world().faults.writes == 7);
+    assert!(!scene.group(|group| has(group, Lifecycle::Standby)));
+    scene.resize(0, |world| world.set_desired(0, 1));
+    scene.settles();
+    assert_eq!((scene.fleet(), timeouts(&scene)), ((1, 0), 0));
+}
+
+#[test]
+fn max_comes_down_as_far_as_it_can_when_the_autoscaler_has_used_our_room() {
+    let mut scene = Scene::new(behind_a_load_balancer(GroupSpec { max: 2, ..nodes(Shape::Template, 2) }), use_spot());
+    scene.until(|scene| scene.group(|group| (group.desired, group.max) == (2, 3)));
+    scene.resize(0, |world| world.set_desired(0, 3));
+    scene.settles();
+    assert_eq!(scene.group(|group| (group.desired, group.max)), (3, 3));
+    scene.resize(0, |world| world.set_desired(0, 2));
+    scene.settles();
+    assert_eq!(scene.group(|group| group.max), 2);
+}
