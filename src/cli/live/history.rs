@@ -2,7 +2,7 @@
 
 use std::{slice, sync::Arc};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 
 use crate::{
     aws::{Aws, Connection},
@@ -23,7 +23,8 @@ pub fn price_history(
     let fence = Arc::new(|| false);
     let connection = Connection { region, profile, cluster: String::new(), fence, on_call: Arc::new(|_, _, _| {}) };
     super::block_on(async {
-        let aws = Aws::connect(connection).await.context("with neither --prices nor --spot-price, AWS is asked")?;
+        let aws =
+            Aws::connect(connection).await.context("no --prices or --spot-price is given, and AWS cannot be asked")?;
         let (instance_type, region) = (&product.instance_type, aws.region());
         let since = later(Timestamp::now(), SignedDuration::from_hours(-24 * DAYS));
         let rows = aws.spot_history(&product, since).await?;
@@ -34,7 +35,11 @@ pub fn price_history(
         let mut history = PriceHistory::from_rows(rows);
         history.notes.push(format!("The prices are AWS's for Linux in {region}, over the last {DAYS} days."));
         if with_on_demand && let Some((_, price)) = aws.on_demand_prices(slice::from_ref(&product)).await.pop() {
-            history.on_demand = price.context("--on-demand-price is not given, and cannot be read")?;
+            history.on_demand = price.map_err(|fault| {
+                // The fault's own remedy is for the daemon.
+                let cause = fault.text.split("; ").next().unwrap_or_default();
+                anyhow!("{cause}; add --on-demand-price")
+            })?;
         }
         Ok(history)
     })

@@ -1,0 +1,7 @@
+//! `minion-manager backtest`, run as a user runs it.
+
+#[cfg(feature = "live")]
+mod from_aws;
+mod inputs;
+mod method;
+mod support;
