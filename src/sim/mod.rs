@@ -123,6 +123,7 @@ pub struct State {
     pub calls: u64,
     /// When something next happens by itself.
     next_event: Seconds,
+    group_indices: BTreeMap<GroupName, usize>,
     serial: u64,
 }
 

@@ -126,7 +126,7 @@ impl Cloud for World {
     async fn write(&self, group: &GroupName, write: &CloudWrite) -> Result<(), Fault> {
         self.change().write(Api::Aws, |state| {
             state.tell(Happening::Writing(group.clone(), write.clone()));
-            match (state.groups.iter().position(|listed| listed.name == *group), write) {
+            match (state.group_indices.get(group).copied(), write) {
                 (None, CloudWrite::DeleteCopy(copy)) => state.delete_source(copy),
                 (None, _) => Err(Fault::new(FaultKind::Outdated, "the group does not exist")),
                 (Some(at), _) => {

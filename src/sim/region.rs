@@ -149,7 +149,7 @@ impl Catalog {
 
 impl State {
     pub fn group(&self, name: &str) -> Option<&ScalingGroup> {
-        self.groups.iter().find(|group| group.name.as_str() == name)
+        self.groups.get(*self.group_indices.get(&name.into())?)
     }
 
     pub fn instances(&self) -> impl Iterator<Item = &Instance> {

@@ -155,6 +155,7 @@ impl State {
             views: VecDeque::new(),
         });
         let at = self.groups.len() - 1;
+        self.group_indices.insert(self.groups[at].name.clone(), at);
         self.populate(at);
         at
     }

@@ -11,7 +11,7 @@ use crate::{
         draft::{Draft, Shift},
         fleet::Instance,
         sizes,
-        stance::Stance,
+        stance::{self, Stance},
     },
 };
 
@@ -37,7 +37,10 @@ pub fn start<'a>(
         }
     };
     if !unwanted {
-        send_first_write(draft, replacement, victim);
+        // The hook may be among the writes that a crash cut off.
+        if replacement.method == Method::Discard || victim.warned || stance::clear_for_change(draft) {
+            send_first_write(draft, replacement, victim);
+        }
     } else if draft.would_show(replacement.since) {
         // Not sooner, since a write that was sent may yet show.
         if replacement.method != Method::Discard {

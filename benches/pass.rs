@@ -1,0 +1,79 @@
+//! The time and memory of one full pass of the real reconciler, at rest and with every group rolling.
+//!
+//! `cargo bench --no-default-features --bench pass`. The simulated region stands in for the adapters, so this measures
+//! observing, planning and acting, and not the parsing of AWS's replies. Memory is read from `/proc`, on Linux only.
+
+use std::{
+    env, fs,
+    process::Command,
+    time::{Duration, Instant},
+};
+
+use minion_manager::{
+    model::{Amount, Purchase, Settings, Split},
+    reconcile::{Ports, Reconciler},
+    sim::{CLUSTER, GroupSpec, Shape, Simulation, Timings, World},
+};
+
+const FLEETS: [u32; 4] = [50, 500, 5_000, 50_000];
+const GROUP_SIZE: u32 = 10;
+const PASSES: usize = 15;
+
+fn main() {
+    if let [_, scene, nodes] = &env::args().collect::<Vec<_>>()[..] {
+        return measure(nodes.parse().expect("a number of nodes"), scene == "rolling");
+    }
+    println!("{:>8} {:>7} {:>12} {:>12} {:>12}", "scene", "nodes", "ms a pass", "MiB added", "writes");
+    // Each in a process of its own, so that its peak memory is its own.
+    for (scene, nodes) in ["at-rest", "rolling"].into_iter().flat_map(|scene| FLEETS.map(|nodes| (scene, nodes))) {
+        print!("{scene:>8} {nodes:>7} ");
+        let output = Command::new(env::current_exe().expect("its own path")).args([scene, &nodes.to_string()]).output();
+        print!("{}", String::from_utf8_lossy(&output.expect("it can run itself").stdout));
+    }
+}
+
+fn measure(nodes: u32, rolling: bool) {
+    let world = fleet(nodes, rolling);
+    let mut time = Simulation::new(world.clone(), None);
+    time.run_for(60);
+    let before = kib("VmRSS");
+    let settings = Settings { max_concurrent: Some(Amount::Percent(100)), ..Settings::DEFAULT };
+    let ports = Ports { cloud: world.clone(), cluster: world.clone(), clock: world.clone() };
+    let mut reconciler = Reconciler::new(ports, CLUSTER, settings);
+    let mut total = Duration::ZERO;
+    for _ in 0..PASSES {
+        let began = Instant::now();
+        let report = Simulation::finish(reconciler.pass()).expect("the simulation has no faults");
+        let overview = reconciler.overview();
+        total += began.elapsed();
+        assert!(report.full && overview.groups.len() == (nodes / GROUP_SIZE) as usize);
+        time.run_for(30);
+    }
+    let added =
+        kib("VmHWM").zip(before).map_or("?".into(), |(peak, before)| format!("{:.1}", (peak - before) / 1024.0));
+    println!("{:>12.2} {added:>12} {:>12}", total.as_secs_f64() * 1000.0 / PASSES as f64, world.look().faults.writes);
+}
+
+/// Groups of all three kinds, tagged `use-spot`: on spot already, or on on-demand and so about to roll.
+fn fleet(nodes: u32, rolling: bool) -> World {
+    let world = World::default();
+    let mut state = world.change();
+    state.stock_usual_types();
+    state.timings = Timings { join: 30, ..Timings::default() };
+    let split = if rolling { Split::ALL_ON_DEMAND } else { Split::ALL_SPOT };
+    let shapes = [Shape::Configuration, Shape::Template, Shape::Mixed(split)];
+    for (number, shape) in (0..nodes / GROUP_SIZE).zip(shapes.into_iter().cycle()) {
+        let mut spec = GroupSpec::new(&format!("nodes-{number}"), shape, GROUP_SIZE).tagged("", "use-spot");
+        if !rolling && !matches!(shape, Shape::Mixed(_)) {
+            spec.purchase = Purchase::Spot { max_price: "0.09".parse().ok() };
+        }
+        state.add_group(spec);
+    }
+    drop(state);
+    world
+}
+
+fn kib(field: &str) -> Option<f64> {
+    let status = fs::read_to_string("/proc/self/status").ok()?;
+    status.lines().find_map(|line| line.strip_prefix(field)?.trim_matches([':', ' ', '\t', 'k', 'B']).parse().ok())
+}
