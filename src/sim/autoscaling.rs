@@ -75,6 +75,8 @@ impl State {
         let group = &self.groups[at];
         let launch =
             update.launch.as_ref().map_or_else(|| Ok(group.launch.clone()), |change| merge(&group.launch, change))?;
+        let locked = self.quirks.refresh_locks_settings && group.refreshing && update.launch.is_some();
+        require(!locked, FaultKind::Refused, "an instance refresh is under way")?;
         let max = update.max.unwrap_or(group.max);
         let desired = update.desired.unwrap_or(group.desired.min(max));
         require((group.min..=max).contains(&desired), FaultKind::Outdated, "desired must be between min and max")?;
@@ -119,6 +121,11 @@ impl State {
         let index = self.member(at, id, |state| state == Lifecycle::InService)?;
         let group = &mut self.groups[at];
         let less = if decrement { group.instances[index].member.weight } else { 0 };
+        require(
+            decrement || group.desired > group.min || !self.quirks.standby_needs_room,
+            FaultKind::Refused,
+            "the group is at its min size",
+        )?;
         require(group.desired >= group.min + less, FaultKind::Outdated, "that would violate the group's min size")?;
         let instance = &mut group.instances[index];
         (instance.member.lifecycle, instance.changes_at) = (Lifecycle::Changing, self.now + self.quirks.standby_delay);

@@ -64,6 +64,8 @@ impl Default for Timings {
 pub struct Quirks {
     /// Scale-in protection holds back a mixed group's own replacement of nodes.
     pub protection_holds: bool,
+    /// It launches the replacement even if protection will keep it from terminating anything.
+    pub launches_despite_protection: bool,
     /// How long a mixed group puts up with a fleet that differs from its split.
     pub split_patience: Seconds,
     /// How long a surplus lasts before the group scales in.
@@ -71,6 +73,12 @@ pub struct Quirks {
     /// An instance in standby still counts for its zone, so that its replacement lands elsewhere.
     pub standby_fills_zone: bool,
     pub standby_can_be_protected: bool,
+    /// An on-demand instance in standby still counts towards the split. Not a default, since no order of writes helps.
+    pub standby_fills_split: bool,
+    /// Standby is refused at min even without a decrement. Not a default either: such a group could never change.
+    pub standby_needs_room: bool,
+    /// Launch settings cannot be changed during an instance refresh.
+    pub refresh_locks_settings: bool,
     /// How long `EnteringStandby` lasts, and `Pending` after an exit from standby.
     pub standby_delay: Seconds,
     /// How soon after a change a failing group tries again; None if the change makes no difference.
@@ -87,6 +95,10 @@ impl Default for Quirks {
     fn default() -> Self {
         Self {
             protection_holds: false,
+            launches_despite_protection: true,
+            standby_fills_split: false,
+            standby_needs_room: false,
+            refresh_locks_settings: true,
             split_patience: 10,
             scale_in_delay: 0,
             standby_fills_zone: false,

@@ -1,6 +1,6 @@
 //! What an Auto Scaling group does unasked: launching, scaling in, and rebalancing its split and its zones.
 
-use super::{Cause, Happening, Instance, ScalingGroup, Seconds, State, spot::WARNING_TIME};
+use super::{Cause, Happening, Instance, Quirks, ScalingGroup, Seconds, State, spot::WARNING_TIME};
 use crate::model::{CopyName, HOOK_TIMEOUT_SECONDS, Launch, LaunchFailure, Lifecycle, Market, Member, Override, Zone};
 
 /// How long zones stay uneven before the group evens them out.
@@ -75,7 +75,7 @@ impl State {
         if !removable {
             group.scaling.rebalancing = None;
         }
-        let Some(cause) = (if removable { Some(Cause::ScaleIn) } else { imbalance(group) }) else {
+        let Some(cause) = (if removable { Some(Cause::ScaleIn) } else { imbalance(group, self.quirks) }) else {
             (group.scaling.unease, group.scaling.retry_at) = (None, None);
             return;
         };
@@ -108,7 +108,7 @@ impl State {
         {
             return;
         }
-        let on_demand = group.capacity(Some(Market::OnDemand));
+        let on_demand = on_demand(group, self.quirks);
         let fits_split = |instance: &Instance| {
             group.on_demand_target().is_some_and(|target| match instance.market {
                 Market::OnDemand => on_demand - instance.member.weight < target,
@@ -171,7 +171,7 @@ impl State {
         let (market, cap, overrides) = match &group.launch {
             Launch::Plain(_) => (blueprint.purchase.market(), blueprint.purchase.max_price(), &own_type[..]),
             Launch::Mixed(policy) => {
-                let short_of_on_demand = Some(group.capacity(Some(Market::OnDemand))) < group.on_demand_target();
+                let short_of_on_demand = Some(on_demand(group, self.quirks)) < group.on_demand_target();
                 let market = if short_of_on_demand { Market::OnDemand } else { Market::Spot };
                 (market, policy.max_price, if policy.overrides.is_empty() { &own_type[..] } else { &policy.overrides })
             }
@@ -256,16 +256,32 @@ impl State {
     }
 }
 
+/// The on-demand capacity that the group holds against its split.
+fn on_demand(group: &ScalingGroup, quirks: Quirks) -> u32 {
+    let counts = |instance: &&Instance| {
+        instance.is_counted() || (quirks.standby_fills_split && instance.member.lifecycle == Lifecycle::Standby)
+    };
+    group
+        .instances
+        .iter()
+        .filter(counts)
+        .filter(|instance| instance.market == Market::OnDemand)
+        .map(|instance| instance.member.weight)
+        .sum()
+}
+
 fn load(group: &ScalingGroup, zone: &Zone, with_standby: bool) -> usize {
     let counts = |instance: &&Instance| instance.is_counted() || (with_standby && instance.ending.is_none());
     group.instances.iter().filter(counts).filter(|instance| instance.member.zone == *zone).count()
 }
 
 /// The reason that a full group has to replace an instance by itself.
-fn imbalance(group: &ScalingGroup) -> Option<Cause> {
+fn imbalance(group: &ScalingGroup, quirks: Quirks) -> Option<Cause> {
     if let Some(target) = group.on_demand_target() {
         let heaviest = group.instances.iter().map(|instance| instance.member.weight).max().unwrap_or(1);
-        if group.capacity(Some(Market::OnDemand)).abs_diff(target) >= heaviest {
+        let shielded = group.instances.iter().all(|instance| instance.member.protected || !instance.is_counted());
+        let held_back = shielded && quirks.protection_holds && !quirks.launches_despite_protection;
+        if on_demand(group, quirks).abs_diff(target) >= heaviest && !held_back {
             return Some(Cause::SplitRebalance);
         }
     }

@@ -22,6 +22,11 @@ const QUIET: Seconds = 100;
 pub fn settle(run: &mut Run, rng: &mut Rng) {
     let cheap = chance(rng, 88);
     check_others_marks(run);
+    if run.world().quirks.standby_fills_split {
+        let now = run.sim.now();
+        let mut checker = run.checker();
+        checker.hindered_at = checker.hindered_at.max(now);
+    }
     clear_the_sky(run, cheap);
     let groups = run.checker().accounts.len();
     for at in 0..groups {
@@ -78,6 +83,8 @@ fn clear_the_sky(run: &Run, cheap: bool) {
     (faults.throttle, faults.lose_reply, faults.crash, faults.hang) = (0.0, 0.0, 0.0, 0.0);
     (faults.api_server_down_until, faults.prices_unreachable) = (0, false);
     State::ZONES.iter().for_each(|zone| world.set_room(&(*zone).into(), Room::Unlimited));
+    // Under these two readings only safety is claimed, and not that the wish is reached.
+    (world.quirks.standby_fills_split, world.quirks.standby_needs_room) = (false, false);
     world.set_spot_percent(if cheap { 35 } else { 93 });
     world.records.retain(|_, stored| stored.record.is_ok());
     world.cluster.change_workloads(|workload| {

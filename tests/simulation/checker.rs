@@ -292,9 +292,12 @@ impl Checker {
                     format!("promise 1: a write of ours makes AWS scale in {id}, which has pods")
                 })
             }
-            Cause::SplitRebalance => require(!(busy && self.is_undisturbed(state, at)), || {
-                format!("promise 1: our split makes AWS replace {id}, which has pods")
-            }),
+            // If standby fills the split, AWS rebalances whatever we write, and the hook is all that we have.
+            Cause::SplitRebalance if !state.quirks.standby_fills_split => {
+                require(!(busy && self.is_undisturbed(state, at)), || {
+                    format!("promise 1: our split makes AWS replace {id}, which has pods")
+                })
+            }
             _ => Ok(()),
         };
         if cause != Cause::Daemon {

@@ -51,6 +51,10 @@ pub fn random(rng: &mut Rng, with_timeline: bool) -> Run {
 fn quirks(rng: &mut Rng) -> Quirks {
     Quirks {
         protection_holds: rng.bool(),
+        launches_despite_protection: rng.bool(),
+        standby_fills_split: chance(rng, 8),
+        standby_needs_room: chance(rng, 8),
+        refresh_locks_settings: rng.bool(),
         split_patience: pick(rng, &[15, 60]),
         scale_in_delay: pick(rng, &[0, 6]),
         standby_fills_zone: chance(rng, 25),

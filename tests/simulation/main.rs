@@ -72,7 +72,7 @@ fn the_promises_hold_for_every_seed() {
         let listed: Vec<_> = failures.iter().map(|(seed, violation)| format!("seed {seed}: {violation}")).collect();
         panic!("above is the timeline of seed {first}\n{}", listed.join("\n"));
     }
-    println!("{} seeds", seeds.end - seeds.start);
+    println!("\n{} seeds", seeds.end - seeds.start);
 }
 
 #[test]

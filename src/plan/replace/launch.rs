@@ -28,25 +28,26 @@ pub fn start<'a>(
     if landed {
         return Step::Go(Phase::Awaiting);
     }
-    let unwanted = match replacement.method {
-        Method::Discard => victim.weight() > draft.fleet.surplus(),
-        _ => {
-            stance.goal().is_none()
-                || cause_to_abandon(draft, stance, replacement).is_some()
-                || draft.context.has_passed(draft.settings.join_timeout, replacement.started)
-        }
+    let discarding = replacement.method == Method::Discard;
+    let overdue = draft.context.has_passed(draft.settings.join_timeout, replacement.started);
+    let setback = match stance.goal() {
+        _ if discarding => (victim.weight() > draft.fleet.surplus()).then_some(Setback::Cancelled),
+        None => Some(Setback::Cancelled),
+        Some(_) => cause_to_abandon(draft, stance, replacement).or(overdue.then_some(Setback::JoinTimeout)),
     };
-    if !unwanted {
+    match setback {
         // The hook may be among the writes that a crash cut off.
-        if replacement.method == Method::Discard || victim.warned || stance::clear_for_change(draft) {
-            send_first_write(draft, replacement, victim);
+        None if discarding || victim.warned || stance::clear_for_change(draft) => {
+            send_first_write(draft, replacement, victim)
         }
-    } else if draft.would_show(replacement.since) {
         // Not sooner, since a write that was sent may yet show.
-        if replacement.method != Method::Discard {
-            undo::tell(draft, replacement, Setback::Cancelled);
+        Some(setback) if draft.would_show(replacement.since) => {
+            if !discarding {
+                undo::tell(draft, replacement, setback);
+            }
+            return Step::End;
         }
-        return Step::End;
+        _ => {}
     }
     Step::Stay
 }
