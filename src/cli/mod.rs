@@ -3,6 +3,8 @@
 mod arguments;
 mod backtest;
 mod completions;
+mod demo;
+mod fleet;
 #[cfg_attr(not(feature = "live"), path = "without_live.rs")]
 mod live;
 mod output;
@@ -36,6 +38,7 @@ enum Command {
     #[command(flatten)]
     Live(Box<live::Command>),
     Backtest(Box<backtest::Backtest>),
+    Demo(demo::Demo),
     Completions(completions::Completions),
 }
 
@@ -44,6 +47,7 @@ impl Command {
         match self {
             Self::Live(command) => command.run(),
             Self::Backtest(backtest) => backtest.run(),
+            Self::Demo(demo) => demo.run(),
             Self::Completions(completions) => completions.run(),
         }
     }

@@ -1,6 +1,6 @@
 //! What the commands that run on a laptop ask about the daemon. Nothing here changes the cluster.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::try_join_all;
 use itertools::Itertools;
@@ -19,10 +19,17 @@ use kube::{
     core::PartialObjectMeta,
 };
 
-use super::{APP, Kube, calls::Object, election::holder, store::records_of};
-use crate::model::{Fault, FaultKind, NodeName, Timestamp, later, seconds};
+use super::{
+    APP, Kube,
+    calls::{Object, several},
+    election::holder,
+    pod::controller,
+    store::records_of,
+};
+use crate::model::{Fault, FaultKind, NodeName, Timestamp, Uid, later, seconds};
 
 const USUAL_NAMESPACE: &str = "kube-system";
+const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
 const UPSTREAM_BINDING: &str = "mm-rolebinding";
 
 #[derive(Clone, Copy)]
@@ -122,6 +129,18 @@ impl Kube {
         binding.ok().flatten().map(|_| format!("ClusterRoleBinding {UPSTREAM_BINDING}")).into_iter().collect()
     }
 
+    /// How many pods each controller in these namespaces has, without those that have finished or are terminating.
+    pub async fn replicas(&self, namespaces: &BTreeSet<&str>) -> Result<BTreeMap<Uid, usize>, Fault> {
+        let owner = |pod: PartialObjectMeta<Pod>| {
+            controller(&pod.metadata).filter(|_| pod.metadata.deletion_timestamp.is_none()).map(|owner| owner.uid)
+        };
+        let owners_in = async |namespace: &&str| -> Result<Vec<Uid>, Fault> {
+            self.list(&self.within(namespace), ListParams::default().fields(UNFINISHED), owner).await
+        };
+        let listed: Vec<_> = several(namespaces.iter().map(owners_in)).await;
+        listed.into_iter().flatten_ok().process_results(|owners| owners.counts().into_iter().collect())
+    }
+
     async fn namespace_of<K: Object>(&self, which: ListParams) -> Result<Option<String>, Fault> {
         let api = self.everywhere::<PartialObjectMeta<K>>();
         let namespaces: BTreeSet<_> = self.list(&api, which, |object| object.namespace()).await?;
@@ -133,8 +152,7 @@ impl Kube {
 
     async fn daemon_pods(&self) -> Result<Vec<PodSpec>, Fault> {
         let ours = ListParams::default().labels(&format!("app={APP}"));
-        self.list(&self.at_home(), ours.fields("status.phase!=Succeeded,status.phase!=Failed"), |pod: Pod| pod.spec)
-            .await
+        self.list(&self.at_home(), ours.fields(UNFINISHED), |pod: Pod| pod.spec).await
     }
 
     async fn may(&self, account: &str, attributes: ResourceAttributes) -> Result<bool, Fault> {

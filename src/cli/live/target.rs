@@ -1,6 +1,6 @@
 //! Which cluster and which account a subcommand works on, and the connections to them.
 
-use std::env;
+use std::{env, sync::Arc};
 
 use clap::{Args, ValueEnum, builder::NonEmptyStringValueParser};
 
@@ -8,7 +8,7 @@ use crate::{
     aws::{self, Aws, CallObserver},
     cli::arguments::parse_region,
     k8s::{self, Kube},
-    model::{Fault, Timestamp},
+    model::{Fault, GroupName, Settings, Timestamp},
     reconcile::{Clock, Fence, Ports, Reconciler},
 };
 
@@ -51,6 +51,37 @@ impl Target {
         let (cluster, namespace) = (self.cluster_name.clone(), variable("POD_NAMESPACE"));
         Kube::connect(k8s::Connection { cluster, namespace, pod_name: pod_name(), fence }).await
     }
+
+    /// For an operator's command, which counts no calls and has to find the daemon's namespace.
+    pub async fn visit(&self, access: Access) -> Result<(Aws, Kube), Fault> {
+        Ok((self.visit_aws(access).await?, self.visit_kube(access).await?))
+    }
+
+    pub async fn visit_aws(&self, access: Access) -> Result<Aws, Fault> {
+        self.aws(access.fence(), Arc::new(|_, _, _| ())).await
+    }
+
+    pub async fn visit_kube(&self, access: Access) -> Result<Kube, Fault> {
+        self.kube(access.fence()).await?.in_daemon_namespace().await
+    }
+
+    pub fn reconciler(&self, aws: &Aws, kube: &Kube, settings: Settings) -> LiveReconciler {
+        let ports = Ports { cloud: aws.clone(), cluster: kube.clone(), clock: WallClock };
+        Reconciler::new(ports, &self.cluster_name, settings)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    /// The adapters hold back every write.
+    Read,
+    Write,
+}
+
+impl Access {
+    fn fence(self) -> Fence {
+        Arc::new(move || self == Self::Write)
+    }
 }
 
 pub struct WallClock;
@@ -59,10 +90,6 @@ impl Clock for WallClock {
     fn now(&self) -> Timestamp {
         Timestamp::now()
     }
-}
-
-pub fn ports(aws: &Aws, kube: &Kube) -> Ports<Aws, Kube, WallClock> {
-    Ports { cloud: aws.clone(), cluster: kube.clone(), clock: WallClock }
 }
 
 pub fn pod_name() -> Option<String> {
@@ -83,4 +110,8 @@ pub fn parse_queue_url(text: &str) -> Result<String, &'static str> {
     is_url
         .then(|| url.into())
         .ok_or("expected the queue's URL, such as https://sqs.us-west-2.amazonaws.com/123456789012/name")
+}
+
+pub fn parse_group(text: &str) -> Result<GroupName, &'static str> {
+    (!text.is_empty()).then(|| text.into()).ok_or("expected the name of an Auto Scaling group")
 }

@@ -21,13 +21,13 @@ use tokio::{
 };
 
 use self::{mail::Mail, term::Term};
-use super::target::{self, LiveReconciler, Target};
+use super::target::{self, Target};
 use crate::{
     aws::Aws,
     cli::PROGRAM,
     k8s::{Kube, Leadership},
     model::{Fault, FaultKind, Settings, SignedDuration, parse_duration},
-    telemetry::{Events, LogFormat, Telemetry, init_logging},
+    telemetry::{Events, LogFormat, Telemetry},
 };
 
 /// How long an API server that is away at the start is tried again.
@@ -63,7 +63,7 @@ pub struct Run {
 
     /// How the log on standard error is written; RUST_LOG sets its level
     #[arg(long, env = "MINION_MANAGER_LOG_FORMAT", value_name = "FORMAT", default_value = "text", ignore_case = true)]
-    log_format: LogFormat,
+    pub log_format: LogFormat,
 
     #[command(flatten)]
     target: Target,
@@ -82,8 +82,7 @@ struct Daemon {
 
 impl Run {
     pub async fn run(self) -> anyhow::Result<()> {
-        self.settings.validate().map_err(|mistake| anyhow!(mistake))?;
-        init_logging(self.log_format);
+        self.settings.validate().map_err(anyhow::Error::msg)?;
         let mut stop = pin!(stop_signal().context("cannot listen for signals")?);
         let daemon = select! {
             daemon = self.start() => daemon?,
@@ -170,7 +169,7 @@ impl Daemon {
         self.kube.watch_nodes();
         let queue = interruption_queue.as_ref().filter(|_| !settings.events_only).map(|url| self.aws.queue(url));
         Term::new(
-            LiveReconciler::new(target::ports(&self.aws, &self.kube), &target.cluster_name, settings.clone()),
+            target.reconciler(&self.aws, &self.kube, settings.clone()),
             Mail::start(queue),
             Events::start(&self.kube, target::event_namespace()),
             self.telemetry.clone(),

@@ -1,0 +1,138 @@
+//! The AWS side: rights, the cluster's name, tags and the queue.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use super::{
+    Check,
+    findings::{Findings, Verdict},
+    owners,
+};
+use crate::{
+    aws::{Aws, UNTESTABLE_RIGHTS},
+    cli::{live::names, output::counted},
+    model::{Fault, FaultKind, Group, Policy, TAG},
+};
+
+/// Trying them would take a message from the daemon.
+const QUEUE_RIGHTS: [&str; 2] = ["sqs:ReceiveMessage", "sqs:DeleteMessage"];
+
+/// False if no call to AWS works.
+pub async fn check(flags: &Check, aws: &Aws, findings: &mut Findings) -> bool {
+    let mut probes = aws.probe_rights(None).await;
+    probes.retain(|(right, _)| !(flags.settings.ignore_prices && is_for_prices(right)));
+    if let (true, Some((_, Err(fault)))) = (probes.iter().all(|(_, tried)| tried.is_err()), probes.first()) {
+        findings.add(Verdict::Failure, "AWS", format_args!("no call works in {}: {}", aws.region(), advised(fault)));
+        return false;
+    }
+    findings.add(Verdict::Ok, "AWS", format_args!("the credentials work in {}", aws.region()));
+    rights(flags, &probes, findings);
+
+    let cluster = &flags.target.cluster_name;
+    match findings.unless_failed("cluster", names::tagged_groups(aws, cluster).await).as_deref() {
+        None => {}
+        Some([]) => {
+            if let Some(clusters) = findings.unless_failed("cluster", aws.cluster_names().await) {
+                nothing_tagged(cluster, aws.region(), &clusters, findings);
+            }
+        }
+        Some(groups) => {
+            let found = format_args!("{cluster} has {} with the tag {TAG}", counted(groups.len(), "group"));
+            findings.add(Verdict::Ok, "cluster", found);
+            tags(groups, findings);
+            owners::check(groups, findings);
+        }
+    }
+    queue(flags.interruption_queue.as_deref(), aws, findings).await;
+    true
+}
+
+fn is_for_prices(right: &str) -> bool {
+    matches!(right, "pricing:GetProducts" | "ec2:DescribeSpotPriceHistory")
+}
+
+/// The other kinds of fault carry their remedy.
+fn advised(fault: &Fault) -> String {
+    match fault.kind {
+        FaultKind::Transient => format!("{fault}; check the region's name and the network path to AWS"),
+        _ => fault.to_string(),
+    }
+}
+
+fn rights(flags: &Check, probes: &[(&str, Result<(), Fault>)], findings: &mut Findings) {
+    let granted = probes.iter().filter(|(_, tried)| tried.is_ok()).count();
+    let summary = format_args!("these credentials have {granted} of the {} rights to read", probes.len());
+    findings.add(if granted == probes.len() { Verdict::Ok } else { Verdict::Note }, "IAM", summary);
+    for (right, tried) in probes {
+        let Err(fault) = tried else { continue };
+        let alternative = if is_for_prices(right) { ", or do without prices by --ignore-prices" } else { "" };
+        findings.add(Verdict::Failure, "IAM", format_args!("{}{alternative}", advised(fault)));
+    }
+    if !flags.settings.events_only {
+        let for_queue = flags.interruption_queue.iter().flat_map(|_| &QUEUE_RIGHTS);
+        let untried = UNTESTABLE_RIGHTS.iter().chain(for_queue).join(", ");
+        let note = format_args!("only a write would try these, so compare with deploy/iam-policy.json: {untried}");
+        findings.add(Verdict::Note, "IAM", note);
+    }
+}
+
+fn nothing_tagged(cluster: &str, region: &str, clusters: &BTreeMap<String, u32>, findings: &mut Findings) {
+    if let Some(groups) = clusters.get(cluster) {
+        let groups = counted(*groups as usize, "group");
+        let found = format_args!("{cluster} has {groups}, and none is managed yet; tag one {TAG}=use-spot");
+        return findings.add(Verdict::Warning, "cluster", found);
+    }
+    let known: Vec<_> = clusters.keys().map(String::as_str).collect();
+    let remedy = match names::nearest(cluster, known.iter().copied()) {
+        Some(meant) => format!("did you mean --cluster-name {meant}?"),
+        None if known.is_empty() => "nor to any other, so check --region and --profile".into(),
+        None => format!("pass one of these as --cluster-name, or check --region: {}", names::some_of(&known)),
+    };
+    findings.add(
+        Verdict::Failure,
+        "cluster",
+        format_args!("no group in {region} belongs to the cluster {cluster}; {remedy}"),
+    );
+}
+
+fn tags(groups: &[Group], findings: &mut Findings) {
+    let unreadable =
+        |group: &Group| Some(format!("{} is left alone: {}", group.name, Policy::from_tags(&group.tags)?.err()?));
+    let mistakes: Vec<_> = groups.iter().filter_map(unreadable).collect();
+    if mistakes.is_empty() {
+        findings.add(Verdict::Ok, "tags", "all can be read");
+    }
+    for mistake in mistakes {
+        findings.add(Verdict::Failure, "tags", mistake);
+    }
+}
+
+async fn queue(url: Option<&str>, aws: &Aws, findings: &mut Findings) {
+    let Some(url) = url else {
+        let note = "none is given; with --interruption-queue, a node is drained as soon as its spot warning comes";
+        return findings.add(Verdict::Note, "queue", note);
+    };
+    match aws.queue(url).probe().await {
+        Ok(()) => findings.add(Verdict::Ok, "queue", format_args!("{url} exists")),
+        Err(fault) => findings.add(Verdict::Failure, "queue", advised(&fault)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_name_that_no_group_has_is_a_failure() {
+        let clusters = BTreeMap::from([("prod.example.com".into(), 3), ("staging".into(), 1)]);
+        let mut findings = Findings::default();
+        for typed in ["staging", "prod", "xyz"] {
+            nothing_tagged(typed, "eu-west-1", &clusters, &mut findings);
+        }
+        let [right, short, strange] = findings.lines().try_into().unwrap();
+        assert!(right.starts_with("warning: staging has 1 group"), "{right}");
+        assert!(short.starts_with("failure") && short.ends_with("--cluster-name prod.example.com?"), "{short}");
+        assert!(strange.starts_with("failure") && strange.ends_with("prod.example.com, staging"), "{strange}");
+    }
+}

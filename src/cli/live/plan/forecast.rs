@@ -1,0 +1,224 @@
+//! A plan in an operator's terms: nodes by name, dollars, and workloads.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rust_decimal::Decimal;
+use serde::Serialize;
+
+use super::upstream::{self, Difference};
+use crate::{
+    cli::{
+        fleet::{Bill, dollars, or_unknown},
+        live::names,
+        output::{FAINT, GOOD, NOTABLE, PLAIN, Page, Report, STRONG, counted},
+    },
+    model::{
+        Group, GroupName, InstanceId, InstanceType, Market, NodeName, Pod, Policy, Reason, ReplacementStatus, Snapshot,
+        Uid, Zone, as_number,
+    },
+    plan::{self, Plan, Turn},
+};
+
+#[derive(Serialize)]
+pub struct Forecast {
+    groups: Vec<GroupForecast>,
+    now: Bill,
+    /// Once the nodes that are neither blocked nor under way are replaced.
+    after: Bill,
+    pub from_upstream: Vec<Difference>,
+}
+
+#[derive(Serialize)]
+struct GroupForecast {
+    name: GroupName,
+    wish: Option<&'static str>,
+    /// The writes of the daemon's next pass.
+    changes: Vec<String>,
+    under_way: Vec<ReplacementStatus>,
+    replacements: Vec<NodeForecast>,
+    waiting: Vec<Reason>,
+}
+
+#[derive(Serialize)]
+struct NodeForecast {
+    node: NodeName,
+    instance: InstanceId,
+    instance_type: InstanceType,
+    zone: Zone,
+    from: Option<Market>,
+    to: Market,
+    /// None if a price is unknown, or the successor will be of another type.
+    #[serde(serialize_with = "as_number")]
+    hourly_saving: Option<Decimal>,
+    blocker: Option<String>,
+    /// The workloads whose only pod is on this node.
+    goes_dark: Vec<String>,
+}
+
+/// The pods that the turn would evict. The planner has read them to look for blockers.
+fn evicted<'a>(snapshot: &'a Snapshot, turn: &Turn) -> impl Iterator<Item = &'a Pod> {
+    let node = snapshot.nodes.get(&turn.instance).filter(|_| turn.blocker.is_none());
+    let pods = node.and_then(|node| snapshot.details.pods.value(&node.name));
+    pods.into_iter().flatten().filter(|pod| pod.must_move() && !pod.terminating)
+}
+
+/// Where replicas must be counted.
+pub fn namespaces<'a>(snapshot: &'a Snapshot, plan: &Plan) -> BTreeSet<&'a str> {
+    let turns = plan.groups.iter().flat_map(|group| &group.turns);
+    turns.flat_map(|turn| evicted(snapshot, turn)).map(|pod| pod.id.namespace.as_str()).collect()
+}
+
+impl Forecast {
+    pub fn new(snapshot: &Snapshot, plan: &Plan, replicas: &BTreeMap<Uid, usize>) -> Self {
+        let (mut groups, mut statuses) = (Vec::new(), Vec::new());
+        for plan in &plan.groups {
+            let group = snapshot.groups.get(&plan.name).map(|observed| &observed.group);
+            let status = group.map(|group| plan::status(snapshot, group, Vec::new()));
+            let replacements: Vec<_> =
+                plan.turns.iter().filter_map(|turn| NodeForecast::new(snapshot, group?, turn, replicas)).collect();
+            let is_told = |reason: &&Reason| {
+                let is_blocked =
+                    |name: &NodeName| replacements.iter().any(|it| it.node == *name && it.blocker.is_some());
+                matches!(reason, Reason::NodeBlocked(name, _) if is_blocked(name))
+            };
+            groups.push(GroupForecast {
+                name: plan.name.clone(),
+                wish: status.as_ref().and_then(|status| status.wish),
+                changes: plan.actions().map(ToString::to_string).collect(),
+                under_way: status.iter().flat_map(|status| status.replacements.clone()).collect(),
+                waiting: plan.reasons.iter().filter(|reason| !is_told(reason)).cloned().collect(),
+                replacements,
+            });
+            statuses.extend(status);
+        }
+        let now = Bill::of(&statuses);
+        let saved: Option<Decimal> = groups.iter().flat_map(GroupForecast::going).map(|it| it.hourly_saving).sum();
+        let after = Bill {
+            hourly_cost: now.hourly_cost.zip(saved).map(|(cost, saved)| cost - saved),
+            hourly_savings: now.hourly_savings.zip(saved).map(|(savings, saved)| savings + saved),
+        };
+        Self { groups, now, after, from_upstream: Vec::new() }
+    }
+}
+
+impl NodeForecast {
+    fn new(snapshot: &Snapshot, group: &Group, turn: &Turn, replicas: &BTreeMap<Uid, usize>) -> Option<Self> {
+        let member = group.member(&turn.instance)?;
+        let from = snapshot.machines.get(&member.id).map(|machine| machine.market);
+        let types = Policy::from_tags(&group.tags).and_then(Result::ok).map(|policy| policy.instance_types);
+        let keeps_type = types.is_none_or(|types| types.is_empty() || types.contains(&member.instance_type));
+        let price = |market| Some(plan::price(snapshot, member, market)?.dollars());
+        let alone = |pod: &Pod| {
+            let owner = pod.owner.as_ref().filter(|owner| replicas.get(&owner.uid) == Some(&1))?;
+            Some(format!("{} {}/{}", owner.kind, pod.id.namespace, owner.name))
+        };
+        Some(Self {
+            node: snapshot.nodes.get(&member.id).map_or_else(|| member.id.as_str().into(), |node| node.name.clone()),
+            instance: member.id.clone(),
+            instance_type: member.instance_type.clone(),
+            zone: member.zone.clone(),
+            from,
+            to: turn.market,
+            hourly_saving: from.filter(|_| keeps_type).and_then(|from| Some(price(from)? - price(turn.market)?)),
+            blocker: turn.blocker.as_ref().map(ToString::to_string),
+            goes_dark: evicted(snapshot, turn).filter_map(alone).collect(),
+        })
+    }
+
+    fn cells(&self) -> [String; 6] {
+        let Self { node, instance_type, zone, from, to, hourly_saving, .. } = self;
+        let (from, saving) = (or_unknown(*from), dollars(*hourly_saving));
+        [node.to_string(), instance_type.to_string(), zone.to_string(), from, to.to_string(), saving]
+    }
+}
+
+impl GroupForecast {
+    fn going(&self) -> impl Iterator<Item = &NodeForecast> {
+        self.replacements.iter().filter(|node| node.blocker.is_none())
+    }
+
+    fn write(&self, page: &mut Page) {
+        page.part(STRONG, &self.name).line(FAINT, format_args!(" ({})", self.wish.unwrap_or("no wish")));
+        if self.changes.len() + self.under_way.len() + self.replacements.len() + self.waiting.len() == 0 {
+            page.line(GOOD, "  nothing to do");
+        }
+        for change in &self.changes {
+            page.part(GOOD, "  change     ").line(PLAIN, change);
+        }
+        for ReplacementStatus { node, phase, .. } in &self.under_way {
+            page.part(GOOD, "  under way  ").line(PLAIN, format_args!("{node} is being replaced ({phase})"));
+        }
+        if let count @ 1.. = self.going().count() {
+            page.part(GOOD, "  replace    ").line(PLAIN, format_args!("{}, in this order:", counted(count, "node")));
+            let header = ["NODE", "TYPE", "ZONE", "FROM", "TO", "SAVING/H"];
+            page.table("             ", header, self.going().map(NodeForecast::cells));
+        }
+        for NodeForecast { node, blocker, goes_dark, .. } in &self.replacements {
+            if let Some(blocker) = blocker {
+                page.part(NOTABLE, "  blocked    ").line(PLAIN, format_args!("{node}: {blocker}"));
+            }
+            for workload in goes_dark {
+                let text =
+                    format_args!("{workload} has one replica, on {node}: it is down until that starts elsewhere");
+                page.part(NOTABLE, "  goes dark  ").line(PLAIN, text);
+            }
+        }
+        for reason in &self.waiting {
+            page.part(if reason.is_warning() { NOTABLE } else { FAINT }, "  waiting    ").line(PLAIN, reason);
+        }
+    }
+}
+
+impl Report for Forecast {
+    fn write(&self, page: &mut Page) {
+        if self.groups.is_empty() {
+            page.line(PLAIN, names::none_tagged());
+            return;
+        }
+        for group in &self.groups {
+            group.write(page);
+            page.blank();
+        }
+        upstream::write(&self.from_upstream, page);
+        page.part(STRONG, "Now:   ").line(PLAIN, format_args!("{}.", self.now));
+        if let count @ 1.. = self.groups.iter().flat_map(GroupForecast::going).count() {
+            let text = format_args!("{}, with {} replaced.", self.after, counted(count, "node"));
+            page.part(STRONG, "After: ").line(PLAIN, text);
+        }
+        page.line(FAINT, "This is a preview: nothing was written.");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{
+        cli::live::scene,
+        sim::{Shape, Simulation, Workload},
+    };
+
+    #[test]
+    fn it_names_the_blocked_node_and_the_lone_replica_and_counts_only_what_can_go() {
+        let world = scene::world(&[("web", Shape::Template)]);
+        let lone =
+            |name: &str, budget| Workload { name: name.into(), replicas: Some(1), budget, ..Workload::default() };
+        world.change().cluster.add_workload(lone("ledger", Some(0)));
+        world.change().cluster.add_workload(lone("cache", None));
+        scene::wait(&world, 60);
+        let mut reconciler = scene::reconciler(&world);
+        let plan = Simulation::finish(reconciler.preview()).unwrap();
+        assert_eq!(namespaces(reconciler.snapshot(), &plan), ["default"].into());
+
+        let forecast = |replicas| Forecast::new(reconciler.snapshot(), &plan, &[("cache".into(), replicas)].into());
+        let dark =
+            |forecast: &Forecast| forecast.groups[0].going().flat_map(|it| it.goes_dark.clone()).collect::<Vec<_>>();
+        assert_eq!(dark(&forecast(1)), ["ReplicaSet default/cache"]);
+        assert!(dark(&forecast(2)).is_empty());
+        let forecast = forecast(1);
+        assert_eq!(json!(forecast.after), json!({"hourly_cost": 0.1296, "hourly_savings": 0.0624}));
+        let page = Page::of(|page| forecast.write(page));
+        assert_eq!(page.matches("the disruption budget ledger allows no eviction").count(), 1, "{page}");
+    }
+}

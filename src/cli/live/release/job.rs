@@ -1,0 +1,86 @@
+//! The passes of a release, apart from their timing.
+
+use std::collections::BTreeSet;
+
+use anyhow::bail;
+use itertools::Itertools;
+
+use super::handover::{Handover, Refusal};
+use crate::{
+    model::{Fault, FaultKind, GroupName, Notice, Reason, Source},
+    reconcile::{Clock, Cloud, Cluster, Reconciler, Store},
+};
+
+pub struct Job<C, K, T> {
+    reconciler: Reconciler<C, K, T>,
+    /// The groups that are not released yet.
+    left: BTreeSet<GroupName>,
+    waiting: Vec<(GroupName, Reason)>,
+    fault: Option<Fault>,
+}
+
+impl<C: Cloud, K: Cluster + Store, T: Clock> Job<C, K, T> {
+    pub fn new(reconciler: Reconciler<C, K, T>, groups: BTreeSet<GroupName>) -> Self {
+        Self { reconciler, left: groups, waiting: Vec::new(), fault: None }
+    }
+
+    pub async fn survey(&mut self, copies: &[Source], daemon_leads: bool) -> Result<Vec<Handover>, Fault> {
+        // With no group to release, the reconciler would manage them all.
+        if self.left.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.reconciler.release(self.left.clone());
+        let plan = self.reconciler.preview().await?;
+        Ok(plan
+            .groups
+            .iter()
+            .map(|plan| Handover::new(self.reconciler.snapshot(), plan, copies, daemon_leads))
+            .collect())
+    }
+
+    /// One pass, and what it has to tell. None once a fresh read shows nothing left to do.
+    pub async fn step(&mut self) -> anyhow::Result<Option<Vec<(GroupName, Notice)>>> {
+        let outcome = self.try_step().await;
+        // The daemon may be tidying the same group, so a conflict is only a reason for another pass.
+        let may_pass = |fault: &&Fault| matches!(fault.kind, FaultKind::Transient | FaultKind::Outdated);
+        self.fault = outcome.as_ref().err().and_then(|error| error.downcast_ref()).filter(may_pass).cloned();
+        if self.fault.is_some() { Ok(Some(Vec::new())) } else { outcome }
+    }
+
+    async fn try_step(&mut self) -> anyhow::Result<Option<Vec<(GroupName, Notice)>>> {
+        let groups = self.survey(&[], false).await?;
+        for Handover { name, refusal, .. } in &groups {
+            // An undo can bring a refusal to light. A read that lags can show a copy that is already gone.
+            if let Some(refusal) = refusal.as_ref().filter(|refusal| **refusal != Refusal::OriginalUnknown) {
+                bail!("{name} cannot be released: {refusal}");
+            }
+        }
+        self.left = groups.into_iter().filter(|group| !group.is_done).map(|group| group.name).collect();
+        if self.left.is_empty() {
+            return Ok(None);
+        }
+        self.reconciler.release(self.left.clone());
+        let mut notices = self.reconciler.pass().await?.notices;
+        notices.retain(|(_, notice)| !matches!(notice, Notice::Waiting(_)));
+        let groups = self.reconciler.overview().groups.into_iter();
+        let waiting = groups.flat_map(|group| group.waiting.into_iter().map(move |why| (group.name.clone(), why)));
+        let before = std::mem::replace(&mut self.waiting, waiting.collect());
+        let news = self.waiting.iter().filter(|wait| !before.contains(wait)).cloned();
+        notices.extend(news.map(|(group, reason)| (group, Notice::Waiting(reason))));
+        Ok(Some(notices))
+    }
+
+    pub fn hindrances(&self) -> String {
+        let of = |name: &GroupName| match self
+            .waiting
+            .iter()
+            .filter(|(group, _)| group == name)
+            .map(|(_, why)| why)
+            .join(", ")
+        {
+            reasons if reasons.is_empty() => format!("{name} is not done"),
+            reasons => format!("{name}: {reasons}"),
+        };
+        self.left.iter().map(of).chain(self.fault.iter().map(Fault::to_string)).join("; ")
+    }
+}

@@ -1,0 +1,101 @@
+use std::slice;
+
+use super::*;
+use crate::{
+    cli::live::scene,
+    model::{Market, Reason, Split},
+    sim::{CLUSTER, Shape, Simulation, World},
+};
+
+const HOUR: i64 = 3600;
+const PLAIN_GROUPS: [(&str, Shape); 2] = [("batch", Shape::Configuration), ("web", Shape::Template)];
+
+fn job(world: &World, named: &[GroupName]) -> Job<World, World, World> {
+    Job::new(scene::reconciler(world), Simulation::finish(choose(world, world, CLUSTER, named)).unwrap())
+}
+
+fn refusals(world: &World, daemon_leads: bool) -> Vec<Option<Refusal>> {
+    let groups = Simulation::finish(job(world, &[]).survey(&[], daemon_leads)).unwrap();
+    groups.into_iter().map(|group| group.refusal).collect()
+}
+
+fn release(world: &World, named: &[GroupName]) {
+    let mut job = job(world, named);
+    for _ in 0..300 {
+        if Simulation::finish(job.step()).unwrap().is_none() {
+            return;
+        }
+        scene::wait(world, 1);
+    }
+    panic!("not finished: {}", job.hindrances());
+}
+
+fn assert_nothing_is_left(world: &World) {
+    assert_eq!(Simulation::finish(world.copies()), Ok(Vec::new()));
+    let state = world.look();
+    assert!(state.records.is_empty());
+    assert!(state.groups.iter().all(|group| group.launch == group.declared && !group.hooks.ours));
+    assert!(state.cluster.nodes.values().all(|node| node.marks.claim.is_none()));
+}
+
+#[test]
+fn all_gives_every_group_back_and_keeps_its_nodes() {
+    let world = scene::world(&PLAIN_GROUPS);
+    scene::run_daemon(&world, HOUR);
+    world.change().set_tag(0, "", None);
+    scene::wait(&world, 1);
+    release(&world, &[]);
+    assert_nothing_is_left(&world);
+    assert!(world.look().groups.iter().all(|group| group.count(Market::Spot) == 2));
+}
+
+#[test]
+fn a_named_group_is_the_only_one_touched() {
+    let world = scene::world(&PLAIN_GROUPS);
+    scene::run_daemon(&world, HOUR);
+    let name = "web".into();
+    release(&world, slice::from_ref(&name));
+    let state = world.look();
+    assert_eq!(state.groups.iter().map(|group| group.launch == group.declared).collect_vec(), [false, true]);
+    assert_eq!(state.records.keys().map(GroupName::as_str).collect_vec(), ["batch"]);
+}
+
+#[test]
+fn all_with_nothing_of_ours_manages_nothing() {
+    let world = scene::world(&PLAIN_GROUPS);
+    release(&world, &[]);
+    assert_nothing_is_left(&world);
+}
+
+#[test]
+fn a_group_whose_record_is_lost_is_found_by_its_copy() {
+    let world = scene::world(&PLAIN_GROUPS);
+    scene::run_daemon(&world, HOUR);
+    world.change().records.clear();
+    release(&world, &[]);
+    assert_nothing_is_left(&world);
+}
+
+#[test]
+fn a_replacement_under_way_is_undone_unless_a_daemon_leads() {
+    let world = scene::world(&[("web", Shape::Template)]);
+    scene::run_daemon(&world, 60);
+    assert_eq!(refusals(&world, true), [Some(Refusal::StillTagged)]);
+    world.change().set_tag(0, "", None);
+    scene::wait(&world, 1);
+    assert_eq!(refusals(&world, true), [Some(Refusal::Busy)]);
+    assert_eq!(refusals(&world, false), [None]);
+    release(&world, &[]);
+    assert_nothing_is_left(&world);
+}
+
+#[test]
+fn a_split_that_would_cost_nodes_is_refused() {
+    let world = scene::world(&[("api", Shape::Mixed(Split::ALL_ON_DEMAND))]);
+    scene::run_daemon(&world, HOUR);
+    assert_eq!(refusals(&world, false), [Some(Refusal::Planner(Reason::ReleaseUnsafe(Split::ALL_ON_DEMAND)))]);
+    world.change().set_tag(0, "", Some("no-spot"));
+    scene::run_daemon(&world, HOUR);
+    release(&world, &[]);
+    assert_nothing_is_left(&world);
+}
