@@ -68,10 +68,7 @@ pub fn guard(draft: &mut Draft<'_, '_>) {
 
 /// A stranger that is not a node yet has no pods, and stays unprotected: if a launch slips in, AWS takes that one back.
 fn protect(draft: &mut Draft<'_, '_>) {
-    let exposed = draft
-        .fleet
-        .iter()
-        .filter(|instance| instance.is(Lifecycle::InService) && !instance.member.protected && !instance.warned);
+    let exposed = draft.fleet.iter().filter(|instance| instance.is(Lifecycle::InService) && !instance.member.protected);
     let exposed = exposed.filter(|instance| {
         instance.node.is_some() || draft.is_newcomer(instance.id()) || draft.is_victim(instance.id())
     });

@@ -112,7 +112,9 @@ impl State {
         let fits_split = |instance: &Instance| {
             group.on_demand_target().is_some_and(|target| match instance.market {
                 Market::OnDemand => on_demand - instance.member.weight < target,
-                Market::Spot => on_demand > target,
+                Market::Spot => group.instances.iter().any(|other| {
+                    other.is_counted() && other.market == Market::OnDemand && on_demand >= target + other.member.weight
+                }),
             })
         };
         let overrides_protection = cause == Cause::SplitRebalance && !self.quirks.protection_holds;

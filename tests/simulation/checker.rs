@@ -175,7 +175,8 @@ impl Checker {
 
     fn written(&mut self, state: &State, at: usize, write: &CloudWrite) -> Verdict {
         let (group, now) = (&state.groups[at], summarise(state, &state.groups[at]));
-        if now.desired != self.before.desired {
+        if now.desired != self.before.desired || matches!(write, CloudWrite::Update(update) if update.desired.is_some())
+        {
             self.accounts[at].daemon_resized(state.now);
         }
         if now.has_surplus && !self.before.has_surplus {

@@ -126,13 +126,13 @@ impl Run {
             .instances
             .iter()
             .any(|instance| !instance.is_counted() && instance.ending.is_none());
-        // A raise that the daemon has recorded and not yet seen cannot be told from anybody else's.
+        // A change that the daemon has recorded and not yet seen cannot be told from anybody else's.
         let world = self.world();
         let record = world.records.get(&world.groups[at].name).and_then(|stored| stored.record.as_ref().ok());
         let raising = record
             .iter()
             .flat_map(|record| &record.replacements)
-            .any(|r| (r.method, r.phase) == (Method::Surge, Phase::Starting));
+            .any(|r| (r.method, r.phase) == (Method::Surge, Phase::Starting) || r.is_being_undone());
         self.account(at).sizes_excused |= (set_aside && after < before) || (raising && after != before);
     }
 

@@ -133,7 +133,11 @@ pub fn withdraw(draft: &mut Draft<'_, '_>, replacement: &mut Replacement, from: 
         }
         return Step::Stay;
     }
-    let mut surplus = draft.fleet.surplus();
+    // AWS takes back by itself whatever has slipped in unprotected.
+    let slipped_in =
+        newcomers::strangers(draft).filter(|stranger| !stranger.member.protected).map(|stranger| stranger.weight());
+    let mut surplus =
+        slipped_in.fold(draft.fleet.surplus(), |surplus, weight| surplus.checked_sub(weight).unwrap_or(surplus));
     let newcomers: Vec<_> = newcomers::own(draft, replacement).collect();
     for newcomer in newcomers {
         if newcomer.weight() <= surplus {
