@@ -24,6 +24,13 @@ pub enum FaultKind {
     NotLeader,
 }
 
+impl FaultKind {
+    /// Nothing happened, and nothing will until a person mends the cause.
+    pub fn is_lasting(self) -> bool {
+        matches!(self, Self::Denied | Self::Refused)
+    }
+}
+
 impl Fault {
     pub fn new(kind: FaultKind, text: impl Into<String>) -> Self {
         Self { kind, text: text.into() }

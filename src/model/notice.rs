@@ -57,6 +57,8 @@ pub enum Setback {
     Blocked(Blocker),
     #[error("the tag is gone, or not-terminate is set")]
     Stopped,
+    #[error("AWS refuses to put it in standby")]
+    Refused,
     #[error("it is no longer wanted")]
     Cancelled,
     #[error("AWS or somebody else has taken the node")]
@@ -72,7 +74,9 @@ impl Notice {
     pub fn is_warning(&self) -> bool {
         match self {
             Self::Waiting(reason) => reason.is_warning(),
-            Self::ReplacementFailed(_, setback) => matches!(setback, Setback::JoinTimeout | Setback::Blocked(_)),
+            Self::ReplacementFailed(_, setback) => {
+                matches!(setback, Setback::JoinTimeout | Setback::Blocked(_) | Setback::Refused)
+            }
             Self::Reverted { times } => *times > 1,
             Self::DrainFailed { .. }
             | Self::FellBack(_)

@@ -170,6 +170,7 @@ pub enum Phase {
     Withdrawing {
         from: u32,
         to: u32,
+        sent: Option<Timestamp>,
     },
 }
 

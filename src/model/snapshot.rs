@@ -53,6 +53,8 @@ pub struct History {
     pub held: BTreeMap<InstanceId, Held>,
     /// A write may have gone out this late, well after the time that the record gives for it.
     pub late_write: Option<Timestamp>,
+    /// AWS refused outright, in the last pass, to put this instance in standby.
+    pub standby_refused: Option<InstanceId>,
 }
 
 /// An instance that a termination hook holds.

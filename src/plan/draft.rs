@@ -30,6 +30,9 @@ pub struct GroupWrites {
     pub guarded: bool,
     pub protect: Vec<InstanceId>,
     pub desired: Option<u32>,
+    /// Desired was sent and does not show yet. Sent again, it could overwrite somebody else's; and until it shows, the
+    /// group as it was read is nothing to base launch settings on.
+    pub resize_unseen: bool,
     pub max: Option<u32>,
     pub launch: Option<LaunchChange>,
     /// Victims that enter standby, for AWS to replace.

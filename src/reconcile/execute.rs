@@ -117,8 +117,7 @@ impl Job {
     }
 
     fn refusal(&self, (action, result): &Attempt) -> Option<Refusal> {
-        let fault =
-            result.as_ref().err().filter(|fault| matches!(fault.kind, FaultKind::Denied | FaultKind::Refused))?;
+        let fault = result.as_ref().err().filter(|fault| fault.kind.is_lasting())?;
         self.standing_refusal(action).cloned().or_else(|| {
             let streak = Streak::extended(self.earlier_refusal(action).map(|refusal| refusal.streak), self.planned_at);
             Some(Refusal { action: action.clone(), fault: fault.clone(), streak })

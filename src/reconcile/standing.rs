@@ -42,11 +42,16 @@ pub fn conclude(state: &mut State, plan: GroupPlan, outcome: Outcome, planned_at
     }
 
     let mut observed = snapshot.groups.get_mut(&name);
-    let mut progressed = false;
+    let (mut progressed, mut standby_refused) = (false, None);
     for (action, result) in outcome.attempts {
         progressed |= result.is_ok();
         if let Action::Cloud(write) = action {
             forget_what_it_outdates(&mut snapshot.catalog, &write, result.is_ok());
+            if let (CloudWrite::EnterStandby { instance, .. }, Err(fault)) = (&write, &result)
+                && fault.kind.is_lasting()
+            {
+                standby_refused = Some(instance.clone());
+            }
             if result.is_ok() {
                 observed.iter_mut().for_each(|observed| note_hook_write(&mut observed.history, &write, now));
                 notices.extend((!matches!(write, CloudWrite::Heartbeat(_))).then_some(Notice::Changed(write)));
@@ -70,6 +75,7 @@ pub fn conclude(state: &mut State, plan: GroupPlan, outcome: Outcome, planned_at
         if now.duration_since(planned_at) > FOLLOW_UP {
             observed.history.late_write = Some(now);
         }
+        observed.history.standby_refused = standby_refused;
         observed.history.aim = aim.or(observed.history.aim);
         if reasons.iter().any(|reason| matches!(reason, Reason::LaunchFailing(_))) {
             // Somebody may have deleted what it launches from.

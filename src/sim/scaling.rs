@@ -117,12 +117,13 @@ impl State {
                 }),
             })
         };
+        let has_misfit = group.instances.iter().any(|i| i.is_counted() && i.member.weight <= surplus && !fits_split(i));
         let overrides_protection = cause == Cause::SplitRebalance && !self.quirks.protection_holds;
         let victims = group.instances.iter().enumerate().filter(|(_, instance)| {
             instance.member.lifecycle == Lifecycle::InService
                 && instance.member.weight <= surplus
                 && (!instance.member.protected || overrides_protection)
-                && !(cause == Cause::SplitRebalance && fits_split(instance))
+                && !(cause == Cause::SplitRebalance && has_misfit && fits_split(instance))
         });
         let victim = victims
             .min_by_key(|(_, i)| (fits_split(i), std::cmp::Reverse(load(group, &i.member.zone, false)), i.launched));

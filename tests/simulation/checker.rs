@@ -301,6 +301,8 @@ impl Checker {
             }
             _ => Ok(()),
         };
+        // Its surplus launches look like newcomers to an undo.
+        self.accounts[at].sizes_excused |= cause == Cause::SplitRebalance && state.quirks.standby_fills_split;
         if cause != Cause::Daemon {
             self.accounts[at].losses.push((state.now, instance.member.weight));
         }

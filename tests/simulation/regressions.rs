@@ -93,3 +93,22 @@ fn max_comes_down_as_far_as_it_can_when_the_autoscaler_has_used_our_room() {
     scene.settles();
     assert_eq!(scene.group(|group| group.max), 2);
 }
+
+#[test]
+fn a_raise_that_does_not_show_yet_is_not_sent_again_over_the_autoscalers() {
+    let mut scene = Scene::new(behind_a_load_balancer(nodes(Shape::Template, 3)), use_spot());
+    scene.change(|world| world.quirks.read_lag = 8);
+    scene.until_a_newcomer();
+    scene.resize(0, |world| world.set_desired(0, 6));
+    scene.settles();
+    assert_eq!(scene.fleet(), (5, 0));
+}
+
+#[test]
+fn a_mixed_groups_base_goes_back_at_once_when_the_standby_is_refused() {
+    let mut scene = Scene::new(GroupSpec { min: 2, ..nodes(Shape::Mixed(Split::ALL_ON_DEMAND), 2) }, use_spot());
+    scene.change(|world| world.quirks.standby_needs_room = true);
+    scene.wait(900);
+    assert_eq!(scene.churn(), (0, 0));
+    assert!(!scene.times_of(|notice| matches!(notice, Notice::ReplacementFailed(_, Setback::Refused))).is_empty());
+}

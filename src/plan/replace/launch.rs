@@ -29,6 +29,15 @@ pub fn start<'a>(
         return Step::Go(Phase::Awaiting);
     }
     let discarding = replacement.method == Method::Discard;
+    if !discarding && draft.history.standby_refused.as_ref() == Some(victim.id()) {
+        // At once, since a mixed group's split has moved ahead of the standby and must go back.
+        undo::tell(draft, replacement, Setback::Refused);
+        return Step::End;
+    }
+    if replacement.method == Method::Surge && !draft.would_show(replacement.since) {
+        draft.writes.resize_unseen = true;
+        return Step::Stay;
+    }
     let overdue = draft.context.has_passed(draft.settings.join_timeout, replacement.started);
     let setback = match stance.goal() {
         _ if discarding => (victim.weight() > draft.fleet.surplus()).then_some(Setback::Cancelled),
@@ -59,6 +68,10 @@ pub fn send_first_write(draft: &mut Draft<'_, '_>, replacement: &mut Replacement
         || draft.writes.shift.is_some()
         || (has_split && draft.fleet.unknown().is_some())
     {
+        return;
+    }
+    // The split cannot be written ahead of a standby while desired is in motion.
+    if has_split && replacement.method == Method::Standby && another_is_resizing(draft, Some(replacement)) {
         return;
     }
     replacement.since = draft.now;

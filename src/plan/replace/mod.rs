@@ -52,8 +52,8 @@ pub fn advance<'a>(draft: &mut Draft<'a, '_>, stance: &Stance<'a>) {
 }
 
 fn step<'a>(draft: &mut Draft<'a, '_>, stance: &Stance<'a>, replacement: &mut Replacement) -> Step {
-    if let Phase::Withdrawing { from, to } = replacement.phase {
-        return undo::withdraw(draft, replacement, from, to);
+    if let Phase::Withdrawing { from, to, sent } = replacement.phase {
+        return undo::withdraw(draft, replacement, from, to, sent);
     }
     let Some(victim) = draft.fleet.staying(&replacement.victim) else { return victim_is_gone(draft, replacement) };
     replacement.node = victim.node.map(|node| node.name.clone()).or(replacement.node.take());

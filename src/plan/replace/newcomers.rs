@@ -60,7 +60,7 @@ fn is_open(draft: &Draft<'_, '_>, replacement: &Replacement) -> bool {
 fn raise(draft: &Draft<'_, '_>, replacement: &Replacement) -> u32 {
     let victim = draft.fleet.get(&replacement.victim);
     let raised = match (replacement.method, replacement.phase) {
-        (_, Phase::Withdrawing { from, to }) if draft.group.desired == from => return from.saturating_sub(to),
+        (_, Phase::Withdrawing { from, to, .. }) if draft.group.desired == from => return from.saturating_sub(to),
         (Method::Surge, Phase::Awaiting) => true,
         (_, Phase::SteppingAside) => {
             victim.is_none_or(|victim| victim.is_counted() || victim.member.lifecycle.is_ending())

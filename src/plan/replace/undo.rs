@@ -5,7 +5,7 @@
 
 use super::{Step, another_is_resizing, newcomers, start};
 use crate::{
-    model::{CloudWrite, Lifecycle, Method, Notice, Phase, Reason, Replacement, Setback, Streak},
+    model::{CloudWrite, Lifecycle, Method, Notice, Phase, Reason, Replacement, Setback, Streak, Timestamp},
     plan::{
         draft::{Draft, Shift},
         fleet::Instance,
@@ -35,7 +35,7 @@ pub fn give_up(draft: &mut Draft<'_, '_>, replacement: &mut Replacement, setback
 }
 
 pub fn tell(draft: &mut Draft<'_, '_>, replacement: &Replacement, setback: Setback) {
-    if matches!(setback, Setback::JoinTimeout | Setback::Blocked(_)) {
+    if matches!(setback, Setback::JoinTimeout | Setback::Blocked(_) | Setback::Refused) {
         back_off(draft, replacement);
     }
     draft.tell(Notice::ReplacementFailed(replacement.subject(), setback));
@@ -49,7 +49,7 @@ pub fn back_off(draft: &mut Draft<'_, '_>, replacement: &Replacement) {
 }
 
 fn withdrawal(draft: &Draft<'_, '_>, to: u32) -> Phase {
-    Phase::Withdrawing { from: draft.group.desired, to }
+    Phase::Withdrawing { from: draft.group.desired, to, sent: None }
 }
 
 /// Nothing is terminated once the operator has said stop.
@@ -118,8 +118,14 @@ fn exit_standby(draft: &mut Draft<'_, '_>, replacement: &mut Replacement, victim
     draft.writes.shift = Some(Shift::Return(victim.id().clone()));
 }
 
-pub fn withdraw(draft: &mut Draft<'_, '_>, replacement: &mut Replacement, from: u32, to: u32) -> Step {
-    let to = to.max(floor(draft, replacement));
+pub fn withdraw(
+    draft: &mut Draft<'_, '_>,
+    replacement: &mut Replacement,
+    from: u32,
+    goal: u32,
+    sent: Option<Timestamp>,
+) -> Step {
+    let to = goal.max(floor(draft, replacement));
     if draft.group.desired == from && to < from {
         draft.wait(Reason::Undoing(replacement.subject()));
         draft.writes.guarded = true;
@@ -128,7 +134,12 @@ pub fn withdraw(draft: &mut Draft<'_, '_>, replacement: &mut Replacement, from: 
             .chain(draft.fleet.get(&replacement.victim))
             .any(|instance| instance.is(Lifecycle::Pending) && !instance.member.protected);
         let split_unknown = draft.group.launch.mixed().is_some() && draft.fleet.unknown().is_some();
-        if !(exposed || split_unknown) || draft.context.has_passed(draft.settings.join_timeout, replacement.since) {
+        if sent.is_some_and(|sent| !draft.would_show(sent)) {
+            draft.writes.resize_unseen = true;
+        } else if !(exposed || split_unknown)
+            || draft.context.has_passed(draft.settings.join_timeout, replacement.since)
+        {
+            replacement.phase = Phase::Withdrawing { from, to: goal, sent: Some(draft.now) };
             draft.writes.desired = Some(to);
         }
         return Step::Stay;

@@ -72,6 +72,9 @@ pub fn target(draft: &Draft<'_, '_>, goal: &Goal<'_>) -> Option<Target> {
 }
 
 pub fn write(draft: &mut Draft<'_, '_>, stance: &Stance<'_>, target: Option<Target>, was_replacing: bool) {
+    if draft.writes.resize_unseen {
+        return;
+    }
     let current = &draft.group.launch;
     // While we move instances the split must follow them, whatever else has happened to the group.
     let upkeep = was_replacing
