@@ -62,7 +62,7 @@ fn advised(fault: &Fault) -> String {
 
 fn rights(flags: &Check, probes: &[(&str, Result<(), Fault>)], findings: &mut Findings) {
     let granted = probes.iter().filter(|(_, tried)| tried.is_ok()).count();
-    let summary = format_args!("these credentials have {granted} of the {} rights to read", probes.len());
+    let summary = format_args!("{granted} of the {} rights to read work with these credentials", probes.len());
     findings.add(if granted == probes.len() { Verdict::Ok } else { Verdict::Note }, "IAM", summary);
     for (right, tried) in probes {
         let Err(fault) = tried else { continue };

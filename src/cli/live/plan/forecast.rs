@@ -181,9 +181,8 @@ impl Report for Forecast {
         }
         upstream::write(&self.from_upstream, page);
         page.part(STRONG, "Now:   ").line(PLAIN, format_args!("{}.", self.now));
-        if let count @ 1.. = self.groups.iter().flat_map(GroupForecast::going).count() {
-            let text = format_args!("{}, with {} replaced.", self.after, counted(count, "node"));
-            page.part(STRONG, "After: ").line(PLAIN, text);
+        if self.groups.iter().any(|group| group.going().next().is_some()) {
+            page.part(STRONG, "After: ").line(PLAIN, format_args!("{}.", self.after));
         }
         page.line(FAINT, "This is a preview: nothing was written.");
     }

@@ -50,6 +50,20 @@ fn all_gives_every_group_back_and_keeps_its_nodes() {
 }
 
 #[test]
+fn a_preview_lists_what_would_go_and_writes_nothing() {
+    let world = scene::world(&PLAIN_GROUPS);
+    scene::run_daemon(&world, HOUR);
+    let ours = || (Simulation::finish(world.copies()).unwrap(), world.look().records.clone());
+    let (copies, records) = ours();
+    let groups = Simulation::finish(job(&world, &["web".into()]).survey(&copies, false)).unwrap();
+    let page = Page::of(|page| groups.iter().for_each(|group| group.write(page)));
+    for words in ["launch template web ($Latest)", "our copy", "our drain hook", "its record", "until the tag"] {
+        assert_eq!(page.matches(words).count(), 1, "{words} in {page}");
+    }
+    assert_eq!(ours(), (copies, records));
+}
+
+#[test]
 fn a_named_group_is_the_only_one_touched() {
     let world = scene::world(&PLAIN_GROUPS);
     scene::run_daemon(&world, HOUR);
