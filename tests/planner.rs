@@ -179,10 +179,11 @@ fn a_smaller_type_gets_a_warning() {
 #[test]
 fn a_blocked_node_is_named_and_skipped() {
     type Arrange = fn(&mut State);
+    type IsIt = fn(&Blocker) -> bool;
     fn run(world: &mut State, workload: Workload) {
         world.cluster.add_workload(Workload { name: "db".into(), replicas: Some(1), ..workload });
     }
-    let cases: [(Arrange, fn(&Blocker) -> bool); 5] = [
+    let cases: [(Arrange, IsIt); 5] = [
         (
             |world| run(world, Workload { budget: Some(0), ..Workload::default() }),
             |blocker| matches!(blocker, Blocker::Budget(..)),

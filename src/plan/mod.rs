@@ -24,6 +24,7 @@ mod taken;
 mod timing;
 
 pub use status::{price, status};
+pub(crate) use timing::READ_LAG;
 
 use crate::model::{
     Action, Blocker, GroupName, InstanceId, Market, Need, Notice, Reason, Recommendation, Record, Settings, Snapshot,

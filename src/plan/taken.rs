@@ -109,13 +109,20 @@ fn serve_warning<'a>(draft: &mut Draft<'a, '_>, stance: &Stance<'_>, instance: I
         Lifecycle::InService if draft.group.traits.capacity_rebalance || draft.purpose == Purpose::ControlPlane => {}
         Lifecycle::InService => match stance.goal() {
             None => {}
-            Some(goal) if draft.group.traits.load_balanced && serving == 0 => {
+            Some(goal) if draft.group.traits.load_balanced && serving == 0 && !keeps_a_target(draft) => {
                 replace::start_for_last_target(draft, goal, instance)
             }
             Some(_) => draft.writes.warned.push(id.clone()),
         },
         _ => {}
     }
+}
+
+/// Whether another node that is Ready stays behind the load balancer, as the victim of a surge.
+fn keeps_a_target(draft: &Draft<'_, '_>) -> bool {
+    let surging = draft.record.replacements.iter().filter(|replacement| replacement.method == Method::Surge);
+    let mut victims = surging.filter_map(|replacement| draft.fleet.get(&replacement.victim));
+    victims.any(|victim| victim.is(Lifecycle::InService) && victim.node.is_some_and(|node| node.ready))
 }
 
 /// The reclaim has not come. A node that we put in standby is now an ordinary victim.

@@ -143,7 +143,7 @@ async fn each<K: Clone, V>(keys: &[K], read: impl AsyncFn(&K) -> Result<V, Fault
     match keys {
         [] => Vec::new(),
         [key] => vec![answer(key).await],
-        keys => stream::iter(keys).map(|key| answer(key)).buffer_unordered(CONCURRENCY).collect().await,
+        keys => stream::iter(keys).map(&answer).buffer_unordered(CONCURRENCY).collect().await,
     }
 }
 

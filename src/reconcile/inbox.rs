@@ -44,8 +44,13 @@ pub fn deliver(state: &mut State, Delivery { id, receipt, body }: Delivery, now:
         letter.receipt = receipt;
         return false;
     }
-    let mut wake =
-        |group: &GroupName| state.standings.get_mut(group).map(|standing| standing.due = Some(now)).is_some();
+    let mut wake = |group: &GroupName| {
+        state
+            .standings
+            .get_mut(group)
+            .map(|standing| (standing.due, standing.announced) = (Some(now), Some(now)))
+            .is_some()
+    };
     let mut pressing = false;
     let matter = match Message::parse(&body) {
         Ok(Message::SpotWarning(instance)) => {

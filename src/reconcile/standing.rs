@@ -9,7 +9,7 @@ use crate::{
         Action, Catalog, CloudWrite, FaultKind, History, Notice, Observed, Reason, Recommendation, Stored, TAG,
         Timestamp, later,
     },
-    plan::{GroupPlan, RecordChange},
+    plan::{GroupPlan, READ_LAG, RecordChange},
 };
 
 #[derive(Default)]
@@ -22,6 +22,8 @@ pub struct Standing {
     pub refusals: Vec<Refusal>,
     /// The last pass could not store its record.
     pub unrecorded: bool,
+    /// When the queue last said that something had happened to it.
+    pub announced: Option<Timestamp>,
 }
 
 pub fn conclude(state: &mut State, plan: GroupPlan, outcome: Outcome, planned_at: Timestamp, now: Timestamp) {
@@ -88,10 +90,14 @@ pub fn conclude(state: &mut State, plan: GroupPlan, outcome: Outcome, planned_at
     let standing = state.standings.entry(name.clone()).or_default();
     notices.extend(reasons.iter().filter(|reason| is_news(reason, &standing.reasons)).cloned().map(Notice::Waiting));
     state.report.notices.extend(notices.into_iter().map(|notice| (name.clone(), notice)));
+    // What the queue has announced may not have shown in this read yet.
+    let announced = standing.announced.filter(|at| planned_at.duration_since(*at) < READ_LAG);
+    let busy = busy || announced.is_some();
     let soon = later(now, if progressed { FOLLOW_UP } else { BUSY_INTERVAL });
     let wake = wake.map(|wake| if wake > now { wake } else { soon });
     let due = [(busy || unrecorded).then_some(soon), wake].into_iter().flatten().min();
-    *standing = Standing { reasons, due, control_plane, recommendation, refusals: outcome.refusals, unrecorded };
+    *standing =
+        Standing { reasons, due, control_plane, recommendation, refusals: outcome.refusals, unrecorded, announced };
     if is_done_with {
         state.standings.remove(&name);
         snapshot.groups.remove(&name);

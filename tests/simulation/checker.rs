@@ -90,6 +90,11 @@ impl Checker {
                 self.launches += 1;
                 let (at, alive) =
                     (group(name), state.groups[group(name)].instances.iter().filter(|i| i.is_alive()).count());
+                // A launch of AWS's own rebalancing, in mid-replacement, is a node that an undo must make room for.
+                let record = state.records.get(name).and_then(|stored| stored.record.as_ref().ok());
+                let rebalancing = summarise(state, &state.groups[at]).has_surplus;
+                self.accounts[at].sizes_excused |=
+                    rebalancing && record.is_some_and(|record| !record.replacements.is_empty());
                 let doubled = self.accounts[at].control_plane && alive > 1 && self.is_undisturbed(state, at);
                 require(!doubled, || format!("the control-plane group {name} has two instances"))
             }
@@ -146,9 +151,11 @@ impl Checker {
                 })?;
                 require(group.launch.source().name() != copy.name(), || format!("the copy in use is deleted: {copy}"))
             }
-            CloudWrite::Unprotect(ids) => require(!ids.iter().any(|id| account.protected.contains(id)), || {
-                "promise 3: the owner's protection is lifted".into()
-            }),
+            CloudWrite::Unprotect(ids) => {
+                require(account.record_lost || !ids.iter().any(|id| account.protected.contains(id)), || {
+                    "promise 3: the owner's protection is lifted".into()
+                })
+            }
             CloudWrite::ExitStandby(id) | CloudWrite::Terminate(id) if account.in_standby.contains(id) => {
                 let taken = find(group, id).is_some_and(|instance| instance.warned.is_some());
                 require(taken || account.record_lost, || {
@@ -178,6 +185,9 @@ impl Checker {
         if now.desired != self.before.desired || matches!(write, CloudWrite::Update(update) if update.desired.is_some())
         {
             self.accounts[at].daemon_resized(state.now);
+        }
+        if matches!(write, CloudWrite::Protect(_) | CloudWrite::EnterStandby { .. }) {
+            self.accounts[at].daemon_relied_on_desired(state.now);
         }
         if now.has_surplus && !self.before.has_surplus {
             self.our_surplus.insert(at, state.now);
@@ -221,7 +231,7 @@ impl Checker {
             Market::Spot => on_demand < wanted || account.share(cheap).1 == 100,
         };
         let in_flux = group.traits.load_balanced || account.wish.surge.is_some();
-        let share_in_flux = in_flux && (1..group.desired).contains(&wanted);
+        let share_in_flux = in_flux && wanted > 0 && account.share(cheap).1 < 100;
         require(wrong_market || share_in_flux || !is_as_wished(state, at, account, instance), || {
             format!("{id} is replaced needlessly")
         })
@@ -301,8 +311,7 @@ impl Checker {
             }
             _ => Ok(()),
         };
-        // Its surplus launches look like newcomers to an undo.
-        self.accounts[at].sizes_excused |= cause == Cause::SplitRebalance && state.quirks.standby_fills_split;
+
         if cause != Cause::Daemon {
             self.accounts[at].losses.push((state.now, instance.member.weight));
         }

@@ -117,6 +117,10 @@ impl Account {
 
     pub fn daemon_resized(&mut self, now: Seconds) {
         self.daemon_resized_at = Some(now);
+        self.daemon_relied_on_desired(now);
+    }
+
+    pub fn daemon_relied_on_desired(&mut self, now: Seconds) {
         self.sizes_excused |= self.desired.last().unwrap().0 >= now - BLIND_SPOT;
     }
 

@@ -163,10 +163,8 @@ pub fn withdraw(
 /// newcomer with a decrement, the place that it took was the victim's, and stays given back.
 fn floor(draft: &Draft<'_, '_>, replacement: &Replacement) -> u32 {
     let is_expendable = |instance: &Instance<'_>| {
-        let has_just_come = instance.node.is_none()
-            && !draft.record.veterans.contains(instance.id())
-            && !draft.is_newcomer(instance.id());
-        instance.warned || has_just_come || replacement.newcomers.contains(instance.id())
+        let is_idle = instance.node.is_none() && !draft.is_newcomer(instance.id()) && !draft.is_victim(instance.id());
+        instance.warned || is_idle || replacement.newcomers.contains(instance.id())
     };
     let others = || draft.fleet.counted().filter(|instance| !is_expendable(instance));
     let capacity: u32 = others().map(|instance| instance.weight()).sum();
