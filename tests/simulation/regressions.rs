@@ -1,7 +1,7 @@
 //! The faults that random seeds have found, each cut down to a story of its own.
 
 use minion_manager::{
-    model::{Lifecycle, Notice, Setback, Split},
+    model::{Lifecycle, Market, Notice, Setback, Split},
     sim::{CrashPoint, GroupSpec, Room, Shape},
 };
 
@@ -111,4 +111,16 @@ fn a_mixed_groups_base_goes_back_at_once_when_the_standby_is_refused() {
     scene.wait(900);
     assert_eq!(scene.churn(), (0, 0));
     assert!(!scene.times_of(|notice| matches!(notice, Notice::ReplacementFailed(_, Setback::Refused))).is_empty());
+}
+
+#[test]
+fn the_newcomer_of_a_parked_node_is_not_replaced_in_its_turn() {
+    let mut scene = Scene::new(nodes(Shape::Template, 1), use_spot());
+    scene.change(|world| world.cluster.change_workloads(|workload| workload.stuck = true));
+    scene.until_a_newcomer();
+    scene.set_wish(0, Wish::of(Market::OnDemand));
+    scene.wait(900);
+    assert_eq!(scene.churn().0, 1);
+    scene.change(|world| world.cluster.change_workloads(|workload| workload.stuck = false));
+    scene.settles();
 }

@@ -79,9 +79,8 @@ pub fn candidates<'a>(draft: &mut Draft<'a, '_>, goal: &Goal<'a>, balance: Balan
     let fleet = draft.fleet;
     let mut candidates = Vec::new();
     for instance in fleet.iter().filter(|instance| instance.is(Lifecycle::InService) && !instance.warned) {
-        let taking_pods =
-            draft.record.replacements.iter().any(|r| r.takes_a_turn() && r.newcomers.contains(instance.id()));
-        if !draft.is_victim(instance.id()) && !taking_pods {
+        // A newcomer waits until its victim is gone: two nodes in standby for one place could not both return.
+        if !draft.is_victim(instance.id()) && !draft.is_newcomer(instance.id()) {
             let candidate = Candidate { instance, rejected: goal.rejects(draft, instance) };
             candidates.extend(balance.successor(candidate).map(|_| candidate));
         }
