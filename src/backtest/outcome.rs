@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
-use serde_json::json;
+use serde::{Serialize, Serializer};
 
 use crate::model::{InstanceType, Price, Timestamp, Zone};
 
@@ -12,18 +11,25 @@ pub const ON_DEMAND: &str = "on-demand";
 pub const PLAIN_SPOT: &str = "plain-spot";
 pub const CLAIRVOYANT: &str = "clairvoyant";
 
-#[derive(Clone, Debug, PartialEq)]
+/// Its serialised form is the JSON output.
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Outcome {
     pub hours: f64,
+    #[serde(skip)]
     pub instance_type: InstanceType,
+    #[serde(skip)]
     pub nodes: u32,
+    #[serde(skip)]
     pub on_demand_price: Price,
     /// None when only capacity traces give the time.
+    #[serde(skip)]
     pub start: Option<Timestamp>,
+    #[serde(serialize_with = "figures_by_name")]
+    pub policies: Vec<PolicyOutcome>,
     /// What was used, left out or assumed.
     pub notes: Vec<String>,
-    pub policies: Vec<PolicyOutcome>,
     /// Each change of price, in order: the hours since the start, and dollars an hour.
+    #[serde(skip)]
     pub spot_prices: BTreeMap<Zone, Vec<(f64, f64)>>,
 }
 
@@ -71,15 +77,16 @@ impl Outcome {
         let saving = |name| Some(self.policy(name)?.figures.saving_percent);
         Some(100.0 * saving(MINION_MANAGER)? / saving(CLAIRVOYANT).filter(|best| *best > 0.0)?)
     }
+}
 
-    pub fn to_json(&self) -> serde_json::Value {
-        let policies: BTreeMap<_, _> = self.policies.iter().map(|policy| (policy.name, policy.figures)).collect();
-        json!({"hours": self.hours, "policies": policies, "notes": self.notes})
-    }
+fn figures_by_name<S: Serializer>(policies: &[PolicyOutcome], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(policies.iter().map(|policy| (policy.name, policy.figures)))
 }
 
 #[cfg(test)]
 pub(super) mod tests {
+    use serde_json::json;
+
     use super::*;
 
     /// Two days of two nodes at a dollar an hour.
@@ -123,7 +130,7 @@ pub(super) mod tests {
         });
         let expected =
             json!({"hours": 48.0, "policies": {"minion-manager": ours}, "notes": ["Used 2 of 2 price rows."]});
-        assert_eq!(outcome.to_json(), expected);
+        assert_eq!(json!(outcome), expected);
     }
 
     #[test]

@@ -19,7 +19,7 @@ pub const MOST_NODES: u32 = 1000;
 pub(super) const MOST_YEARS: i64 = 5;
 pub(super) const YEAR: Seconds = 31_557_600;
 const DAY: Seconds = 86_400;
-/// The time that a replay takes grows with the nodes times the days. This much takes minutes.
+/// The time that a replay takes grows with the nodes times the days.
 const MOST_NODE_DAYS: i64 = 100_000;
 /// More than any region has, with its Local Zones.
 const MOST_ZONES: usize = 64;
@@ -216,7 +216,7 @@ fn alignment(history: &PriceHistory, traces: &Traces, length: Seconds) -> Vec<St
         (last.duration_since(first).as_secs() < length)
             .then(|| format!("The prices end at {last}, and each zone's last holds to the end of the run.")),
         (!unlimited.is_empty()).then(|| {
-            format!("No --capacity file for {unlimited}: capacity there is unlimited, which hides shortages elsewhere.")
+            format!("No --capacity file for {unlimited}: capacity there is unlimited, so no shortage shows there.")
         }),
     ];
     notes.into_iter().flatten().collect()

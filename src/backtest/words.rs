@@ -1,6 +1,6 @@
 //! The outcome in words and numbers, as both the terminal and the report give it.
 
-use super::outcome::{Figures, MINION_MANAGER, Outcome};
+use super::outcome::{Figures, MINION_MANAGER, Outcome, PolicyOutcome};
 use crate::model::Price;
 
 pub const CAVEAT: &str =
@@ -8,9 +8,10 @@ pub const CAVEAT: &str =
 pub const HEADINGS: [&str; 7] =
     ["Policy", "Cost", "Saving", "Availability", "Replacements", "Interruptions", "Failed trials"];
 
-/// What goes under the headings after the first.
-pub fn cells(figures: &Figures) -> [String; 6] {
+/// What goes under the headings.
+pub fn row(PolicyOutcome { name, figures, .. }: &PolicyOutcome) -> [String; 7] {
     [
+        name.to_string(),
         dollars(figures.cost),
         percent(figures.saving_percent),
         availability(figures.availability_percent),
@@ -30,7 +31,7 @@ pub fn headline(outcome: &Outcome) -> Option<String> {
     Some(format!("{MINION_MANAGER} would have {result} at {} availability", availability(availability_percent)))
 }
 
-pub fn fleet(outcome: &Outcome) -> String {
+pub(super) fn fleet(outcome: &Outcome) -> String {
     format!("{} × {}", outcome.nodes, outcome.instance_type)
 }
 

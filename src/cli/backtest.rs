@@ -8,11 +8,14 @@ use std::{
 };
 
 use anyhow::{Context, anyhow, bail};
-use clap::{Args, ValueEnum, value_parser};
-use comfy_table::{CellAlignment, Table, presets};
+use clap::{Args, value_parser};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
-use super::{arguments::parse_region, live, output};
+use super::{
+    arguments::parse_region,
+    live,
+    output::{FAINT, Output, PLAIN, Page, Report, STRONG},
+};
 use crate::{
     backtest::{
         self, Fleet, MOST_NODES, Scenario, SpotPrices, capacity,
@@ -80,9 +83,8 @@ pub struct Backtest {
     #[arg(long, env = "MINION_MANAGER_PROFILE")]
     profile: Option<String>,
 
-    /// How the figures are written
-    #[arg(long, env = "MINION_MANAGER_OUTPUT", value_name = "FORMAT", default_value = "table", ignore_case = true)]
-    output: Format,
+    #[command(flatten)]
+    output: Output,
 
     /// Also write a self-contained page with charts
     #[arg(long, env = "MINION_MANAGER_REPORT", value_name = "FILE.html")]
@@ -90,12 +92,6 @@ pub struct Backtest {
 
     #[command(flatten)]
     settings: Settings,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    Table,
-    Json,
 }
 
 impl Backtest {
@@ -108,10 +104,7 @@ impl Backtest {
         if let Some((mut page, path)) = page.zip(self.report.as_deref()) {
             page.write_all(report::render(&outcome).as_bytes()).with_context(|| unwritable(path))?;
         }
-        output::print(&match self.output {
-            Format::Table => describe(&outcome),
-            Format::Json => format!("{:#}\n", outcome.to_json()),
-        })
+        self.output.show(&outcome)
     }
 
     fn scenario(&self) -> anyhow::Result<Scenario> {
@@ -171,20 +164,19 @@ fn replay(scenario: &Scenario, settings: &Settings) -> anyhow::Result<Outcome> {
     }))
 }
 
-fn describe(outcome: &Outcome) -> String {
-    let mut table = Table::new();
-    table.load_preset(presets::NOTHING).set_header(words::HEADINGS);
-    for policy in &outcome.policies {
-        table.add_row([policy.name.into()].into_iter().chain(words::cells(&policy.figures)));
+impl Report for Outcome {
+    fn write(&self, page: &mut Page) {
+        let rows = self.policies.iter().map(words::row);
+        page.line(PLAIN, words::subject(self)).blank().table("", words::HEADINGS, rows).blank();
+        page.part(STRONG, words::headline(self).unwrap_or_default());
+        if let Some(share) = self.share_of_best_saving().filter(|share| *share > 0.0) {
+            page.part(PLAIN, format_args!(": {} of the best possible saving", words::percent(share)));
+        }
+        page.line(PLAIN, ".").blank();
+        for note in self.notes.iter().map(String::as_str).chain([words::CAVEAT]) {
+            page.line(FAINT, format_args!("- {note}"));
+        }
     }
-    table.column_iter_mut().take(1).for_each(|names| _ = names.set_padding((0, 1)));
-    table.column_iter_mut().skip(1).for_each(|figures| figures.set_cell_alignment(CellAlignment::Right));
-    let share = outcome.share_of_best_saving().filter(|share| *share > 0.0);
-    let share = share.map(|share| format!(": {} of the best possible saving", words::percent(share)));
-    let verdict = words::headline(outcome).unwrap_or_default() + &share.unwrap_or_default();
-    let notes = outcome.notes.iter().map(String::as_str).chain([words::CAVEAT]);
-    let notes: String = notes.map(|note| format!("- {}\n", output::printable(note))).collect();
-    format!("{}\n\n{}\n\n{verdict}.\n\n{notes}", words::subject(outcome), table.trim_fmt())
 }
 
 fn parse_instance_type(text: &str) -> Result<InstanceType, &'static str> {

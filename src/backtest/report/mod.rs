@@ -100,8 +100,9 @@ fn table(outcome: &Outcome) -> Markup {
                 tbody {
                     @for policy in &outcome.policies {
                         tr.ours[policy.name == MINION_MANAGER] {
-                            th scope="row" { (policy.name) small { (description(policy.name)) } }
-                            @for cell in words::cells(&policy.figures) { td { (cell) } }
+                            @let [name, figures @ ..] = words::row(policy);
+                            th scope="row" { (name) small { (description(policy.name)) } }
+                            @for cell in figures { td { (cell) } }
                         }
                     }
                 }
