@@ -175,7 +175,6 @@ pub enum Phase {
 }
 
 impl Replacement {
-    /// Whether it counts against `max-surge` and `--max-concurrent`.
     pub fn takes_a_turn(&self) -> bool {
         !matches!(self.phase, Phase::Parked { aside: true, .. })
     }
@@ -250,6 +249,11 @@ impl Record {
             || !self.protected.is_empty()
             || self.raised_max.is_some()
             || !self.warned.is_empty()
+    }
+
+    /// The replacements that count against `max-surge` and `--max-concurrent`.
+    pub fn turns_taken(&self) -> u32 {
+        self.replacements.iter().filter(|replacement| replacement.takes_a_turn()).map(|_| 1).sum()
     }
 
     pub fn to_json(&self) -> Result<String, serde_json::Error> {

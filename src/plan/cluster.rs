@@ -103,7 +103,8 @@ impl<'a> Context<'a> {
 
 /// What is left of the cluster-wide limits as the groups are planned one after another.
 pub struct Allowance {
-    pub replacements: u32,
+    limit: u32,
+    pub under_way: u32,
     pub control_plane: bool,
     /// Nodes whose pods may still be asked for. It grows with what has been read, so that blocked nodes take few rounds
     /// of reading to get past, while a fleet with nothing blocked has hardly more read than can start.
@@ -117,14 +118,17 @@ impl Allowance {
         let limit =
             context.settings.max_concurrent.map_or(Amount::Percent(10).of(nodes).clamp(5, 20), |limit| limit.of(nodes));
         let records = snapshot.records.values().filter_map(|stored| stored.record.as_ref().ok());
-        let under_way =
-            records.flat_map(|record| &record.replacements).filter(|replacement| replacement.takes_a_turn());
-        let replacements = under_way.fold(limit, |left, _| left.saturating_sub(1));
+        let under_way = records.map(Record::turns_taken).sum();
         let plane = &context.control_plane;
         Self {
-            replacements,
+            limit,
+            under_way,
             control_plane: !plane.replacing && !plane.incomplete && plane.unsteady.is_empty(),
-            lookups: (replacements as usize).max(snapshot.details.pods.count()),
+            lookups: (limit as usize).max(snapshot.details.pods.count()),
         }
+    }
+
+    pub fn is_used_up(&self) -> bool {
+        self.under_way >= self.limit
     }
 }

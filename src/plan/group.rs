@@ -58,6 +58,8 @@ fn decide_writes<'a>(draft: &mut Draft<'a, '_>, stance: &Stance<'a>, allowance: 
     }
     replace::advance(draft, stance);
     taken::serve(draft, stance);
+    let turns_before = draft.context.record(&draft.group.name).map_or(0, Record::turns_taken);
+    allowance.under_way = (allowance.under_way + draft.record.turns_taken()).saturating_sub(turns_before);
 
     let target = stance.goal().and_then(|goal| switch::target(draft, goal));
     let waiting = stance.goal().map(|goal| replace::start(draft, goal, target.as_ref(), allowance)).unwrap_or_default();

@@ -4,7 +4,7 @@ use super::{
     draft::Draft,
     goal::Goal,
     replace,
-    timing::{CONTROL_PLANE_HOLD_FACTOR, LONGEST_HOLD, READ_LAG},
+    timing::{CONTROL_PLANE_HOLD_FACTOR, DROUGHT_HOLD, DROUGHT_STRIKES, LONGEST_HOLD, READ_LAG},
 };
 use crate::model::{
     FailureClass, Hold, LaunchFailure, Market, MixedPolicy, Need, Notice, Patience, Phase, Purpose, Reason, Shortage,
@@ -137,7 +137,8 @@ fn begin_hold(draft: &mut Draft<'_, '_>, cause: ShortageCause, fallback: bool) {
     let spot = &mut draft.record.spot;
     spot.strikes = spot.strikes.saturating_add(1);
     let factor = if draft.purpose == Purpose::ControlPlane { CONTROL_PLANE_HOLD_FACTOR } else { 1 };
-    let length = doubling(draft.settings.spot_retry_after, spot.strikes, LONGEST_HOLD).saturating_mul(factor);
+    let longest = if spot.strikes > DROUGHT_STRIKES { DROUGHT_HOLD } else { LONGEST_HOLD };
+    let length = doubling(draft.settings.spot_retry_after, spot.strikes, longest).saturating_mul(factor);
     spot.hold = Some(Hold { since: draft.now, until: later(draft.now, length), cause, fallback });
     draft.record.proof = None;
 }

@@ -11,6 +11,11 @@ pub const WRITE_LIFETIME: SignedDuration = minutes(2);
 /// A fruitless trial costs only a few calls, while each minute on on-demand costs money.
 pub const LONGEST_HOLD: SignedDuration = minutes(10);
 
+/// After this many holds in a row, some six hours, spot is not about to return, and holds grow a little longer: a group
+/// that it never fills then makes fewer than a hundred trials a day.
+pub const DROUGHT_STRIKES: u32 = 36;
+pub const DROUGHT_HOLD: SignedDuration = minutes(15);
+
 /// A control plane's trial terminates a node first, so it is made this many times less often.
 pub const CONTROL_PLANE_HOLD_FACTOR: i32 = 10;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use minion_manager::{
-    model::{CloudWrite, GroupName, InstanceId, Launch, Lifecycle, Market, Notice, Record, Settings},
+    model::{CloudWrite, GroupName, InstanceId, Launch, Lifecycle, Market, Method, Notice, Record, Settings},
     sim::{Cause, Happening, Instance, ScalingGroup, Seconds, State},
 };
 
@@ -274,7 +274,18 @@ impl Checker {
         let written_off = |instance: &Instance| state.now - instance.launched >= self.settings.join_timeout.as_secs();
         let usable: u32 =
             others().filter(|other| has_settled(other) || written_off(other)).map(|other| other.member.weight).sum();
-        let (lost, needed) = (self.recent_losses(state, at), account.least_desired(state.now).min(group.desired));
+        // Where the ledger has lost count, the owner's desired is the group's less the raises on record.
+        let record = state
+            .records
+            .get(&group.name)
+            .and_then(|stored| stored.record.as_ref().ok())
+            .filter(|_| account.sizes_excused);
+        let surges = record
+            .iter()
+            .flat_map(|record| &record.replacements)
+            .filter(|r| r.method == Method::Surge || r.is_being_undone());
+        let desired = surges.fold(group.desired, |desired, surge| desired.saturating_sub(surge.weight));
+        let (lost, needed) = (self.recent_losses(state, at), account.least_desired(state.now).min(desired));
         require(usable + lost >= needed, || {
             format!("promise 2: a pod is evicted from {id} with {usable} of {needed} usable")
         })?;

@@ -124,3 +124,14 @@ fn the_newcomer_of_a_parked_node_is_not_replaced_in_its_turn() {
     scene.change(|world| world.cluster.change_workloads(|workload| workload.stuck = false));
     scene.settles();
 }
+
+#[test]
+fn a_trial_whose_newcomer_is_warned_does_not_swap_on_demand_for_on_demand() {
+    let mut scene = Scene::new(nodes(Shape::Template, 2), use_spot());
+    let (first, newcomer) = (scene.instances(), scene.until_a_newcomer());
+    scene.wait(12);
+    scene.set_room(Room::Dry);
+    scene.change(|world| world.warn(&newcomer));
+    scene.wait(400);
+    assert_eq!((scene.instances(), scene.churn()), (first, (1, 0)));
+}

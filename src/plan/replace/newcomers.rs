@@ -140,9 +140,11 @@ pub fn credit_newcomers<'a>(draft: &mut Draft<'a, '_>, stance: &Stance<'a>) {
 /// Whether something has come in the victim's place. With weights that can be no launch at all; but a group that is
 /// full only because desired was lowered has had no replacement.
 pub fn is_filled(draft: &Draft<'_, '_>, replacement: &Replacement) -> bool {
+    let staying: u32 =
+        draft.fleet.counted().filter(|i| !i.warned || *i.id() == replacement.victim).map(|i| i.weight()).sum();
     matches!(replacement.method, Method::Discard | Method::TerminateFirst)
         || !replacement.newcomers.is_empty()
-        || (draft.fleet.short() == 0 && owners_desired(draft) >= replacement.desired)
+        || (staying >= draft.group.desired && owners_desired(draft) >= replacement.desired)
 }
 
 /// Whether AWS still has to launch something for it.
@@ -168,8 +170,14 @@ pub fn is_covered(draft: &Draft<'_, '_>, replacement: &Replacement) -> bool {
         let serves = |victim: Instance<'_>| victim.usable && (victim.is(Lifecycle::Standby) || victim.is_counted());
         !other.is_draining() && draft.fleet.get(&other.victim).is_some_and(serves)
     });
-    let lent: u32 =
-        still_serving.map(|other| other.weight.saturating_sub(credited(draft, other, Instance::is_serving))).sum();
+    let (mut joining, mut unlaunched) = (0, 0);
+    for other in still_serving {
+        let (all, serving) =
+            (credited(draft, other, |_| true).min(other.weight), credited(draft, other, Instance::is_serving));
+        joining += all.saturating_sub(serving);
+        unlaunched += other.weight - all;
+    }
+    let lent = joining + unlaunched.min(draft.fleet.short());
     is_filled(draft, replacement)
         && own(draft, replacement).all(|newcomer| newcomer.is_serving())
         && usable + lent >= draft.group.desired

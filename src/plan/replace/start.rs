@@ -108,8 +108,7 @@ fn take_turns<'a>(
     };
     let nodes = draft.fleet.counted().map(|_| 1).sum();
     let surge = goal.policy.max_surge.unwrap_or(draft.settings.max_surge).of(nodes);
-    let mut under_way: u32 =
-        draft.record.replacements.iter().filter(|replacement| replacement.takes_a_turn()).map(|_| 1).sum();
+    let mut under_way = draft.record.turns_taken();
     let (mut named, mut read, mut unread) = (0, 0, 0);
     for candidate in candidates {
         let Some(market) = balance.successor(*candidate) else { continue };
@@ -152,7 +151,7 @@ fn take_turns<'a>(
         begin(draft, instance, method, market, goal.aim);
         balance.replace(instance, market);
         under_way += 1;
-        allowance.replacements -= 1;
+        allowance.under_way += 1;
         allowance.control_plane &= method != Method::TerminateFirst;
     }
 }
@@ -160,7 +159,7 @@ fn take_turns<'a>(
 fn may_start(draft: &mut Draft<'_, '_>, method: Method, allowance: &Allowance) -> bool {
     if method == Method::TerminateFirst && !allowance.control_plane {
         draft.wait(Reason::ControlPlaneBusy);
-    } else if allowance.replacements == 0 {
+    } else if allowance.is_used_up() {
         draft.wait(Reason::ConcurrencyLimit);
     } else {
         return blockers::brakes_are_off(draft);

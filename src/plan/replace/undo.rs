@@ -163,7 +163,10 @@ pub fn withdraw(
 /// newcomer with a decrement, the place that it took was the victim's, and stays given back.
 fn floor(draft: &Draft<'_, '_>, replacement: &Replacement) -> u32 {
     let is_expendable = |instance: &Instance<'_>| {
-        let is_idle = instance.node.is_none() && !draft.is_newcomer(instance.id()) && !draft.is_victim(instance.id());
+        let is_idle = instance.node.is_none()
+            && !instance.member.protected
+            && !draft.is_newcomer(instance.id())
+            && !draft.is_victim(instance.id());
         instance.warned || is_idle || replacement.newcomers.contains(instance.id())
     };
     let others = || draft.fleet.counted().filter(|instance| !is_expendable(instance));
