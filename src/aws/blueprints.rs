@@ -86,7 +86,8 @@ async fn read_version(aws: &Aws, template: TemplateRef) -> Answer<Blueprint> {
 async fn through_listing(aws: &Aws, templates: Vec<TemplateRef>) -> Answers<TemplateRef, Blueprint> {
     // EC2 may page through all templates for each filter, so several filters could cost more than none.
     let names: BTreeSet<_> = templates.iter().map(|template| &template.name).collect();
-    let filter = (names.len() <= MOST_FILTER_VALUES).then(|| one_of("launch-template-name", names));
+    let literal = !names.iter().any(|name| name.contains(['*', '?', '\\']));
+    let filter = (literal && names.len() <= MOST_FILTER_VALUES).then(|| one_of("launch-template-name", names));
     let listing = match sources::templates(aws, filter).await {
         Ok(listing) => listing,
         Err(fault) => return templates.into_iter().map(|template| (template, Err(fault.clone()))).collect(),

@@ -34,6 +34,9 @@ impl fmt::Display for Call {
     }
 }
 
+/// Time for a throttled read and its retry. The next pass asks again.
+const BRIEF: std::time::Duration = std::time::Duration::from_secs(4);
+
 #[derive(Clone)]
 pub struct Calls(pub CallObserver);
 
@@ -46,6 +49,16 @@ impl Calls {
     ) -> impl Future<Output = Result<T, Fault>> {
         let reply = Box::pin(reply);
         async move { self.report(call, reply.await) }
+    }
+
+    /// For a read about one group, which all the others of its pass wait for.
+    pub fn send_briefly<T, E: ProvideErrorMetadata + Error + 'static>(
+        &self,
+        call: Call,
+        reply: impl Future<Output = Result<T, SdkError<E>>>,
+    ) -> impl Future<Output = Result<T, Fault>> {
+        let reply = tokio::time::timeout(BRIEF, Box::pin(reply));
+        self.send(call, async { reply.await.unwrap_or_else(|elapsed| Err(SdkError::timeout_error(elapsed))) })
     }
 
     /// None if AWS refuses in the way that is expected.

@@ -19,7 +19,7 @@ const FINISHED: [&str; 5] = ["Successful", "Failed", "Cancelled", "RollbackFaile
 
 pub async fn hooks(aws: &Aws, group: &GroupName) -> Result<Hooks, Fault> {
     let request = aws.clients.scaling.describe_lifecycle_hooks().auto_scaling_group_name(group.as_str());
-    let reply = aws.calls.send(DESCRIBE_HOOKS, request.send()).await?;
+    let reply = aws.calls.send_briefly(DESCRIBE_HOOKS, request.send()).await?;
     let hooks = reply.lifecycle_hooks().iter().filter(|hook| hook.lifecycle_transition() == Some(TERMINATING));
     let are_ours = hooks.map(|hook| hook.lifecycle_hook_name() == Some(HOOK_NAME)).collect_vec();
     Ok(Hooks { ours: are_ours.contains(&true), others: are_ours.contains(&false) })
@@ -28,7 +28,7 @@ pub async fn hooks(aws: &Aws, group: &GroupName) -> Result<Hooks, Fault> {
 /// The newest come first, so one page is enough.
 pub async fn refreshing(aws: &Aws, group: &GroupName) -> Result<bool, Fault> {
     let request = aws.clients.scaling.describe_instance_refreshes().auto_scaling_group_name(group.as_str());
-    let reply = aws.calls.send(DESCRIBE_REFRESHES, request.send()).await?;
+    let reply = aws.calls.send_briefly(DESCRIBE_REFRESHES, request.send()).await?;
     let mut statuses = reply.instance_refreshes().iter().map(|refresh| refresh.status());
     Ok(statuses.any(|status| status.is_none_or(|status| !FINISHED.contains(&status.as_str()))))
 }
@@ -36,7 +36,7 @@ pub async fn refreshing(aws: &Aws, group: &GroupName) -> Result<bool, Fault> {
 /// Among the group's last 100 activities.
 pub async fn launch_failures(aws: &Aws, group: &GroupName, since: Timestamp) -> Result<Vec<LaunchFailure>, Fault> {
     let request = aws.clients.scaling.describe_scaling_activities().auto_scaling_group_name(group.as_str());
-    let reply = aws.calls.send(DESCRIBE_ACTIVITIES, request.send()).await?;
+    let reply = aws.calls.send_briefly(DESCRIBE_ACTIVITIES, request.send()).await?;
     let failures = reply.activities().iter().filter_map(launch_failure).filter(|failure| failure.at >= since);
     Ok(failures.sorted_by_key(|failure| Reverse(failure.at)).collect())
 }

@@ -82,9 +82,7 @@ async fn read_pages(aws: &Aws, request: GroupsRequest, groups: &mut Vec<Group>) 
         for listed in listed {
             match group(listed, elements.next()) {
                 Ok(group) => groups.push(group),
-                Err(what) => {
-                    tracing::warn!(group = listed.auto_scaling_group_name(), "left out: cannot read its {what}");
-                }
+                Err(what) => groups.extend(unreadable(listed, what)),
             }
         }
         Ok(page.next_token().map(String::from))
@@ -117,6 +115,21 @@ fn group(group: &AutoScalingGroup, element: Option<Node<'_, '_>>) -> Result<Grou
     })
 }
 
+/// Left out, it would be taken for deleted.
+fn unreadable(group: &AutoScalingGroup, what: Unreadable) -> Option<Group> {
+    Some(Group {
+        name: group.auto_scaling_group_name()?.into(),
+        tags: Arc::new(tags(group)),
+        min: 0,
+        desired: 0,
+        max: 0,
+        zones: Arc::default(),
+        launch: Launch::Plain(Source::Configuration("".into())),
+        members: Vec::new(),
+        traits: GroupTraits { unreadable: Some(what), ..GroupTraits::default() },
+    })
+}
+
 fn tags(group: &AutoScalingGroup) -> Tags {
     group.tags().iter().filter_map(|tag| Some((tag.key()?.into(), tag.value().unwrap_or_default().into()))).collect()
 }
@@ -143,6 +156,7 @@ fn traits(group: &AutoScalingGroup) -> GroupTraits {
         operated: group.operator().is_some_and(|operator| present(operator.principal()).is_some()),
         segmented: distribution.is_some_and(|distribution| !distribution.distribution_segments().is_empty()),
         deleting: present(group.status()).is_some(),
+        unreadable: None,
         sized_by_attribute: present(group.desired_capacity_type()).is_some_and(|unit| unit != "units"),
     }
 }

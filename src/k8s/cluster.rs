@@ -1,7 +1,7 @@
 //! The [`Cluster`] port.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -14,7 +14,7 @@ use kube::{
 
 use super::{APP, Kube, marks, pod::controller};
 use crate::{
-    model::{Fault, FaultKind, Marking, NodeName, Nodes, Pod, PodId, Uid},
+    model::{Fault, FaultKind, Marking, NodeName, Nodes, Pod, PodId, Uid, tally},
     reconcile::{Answers, Cluster},
 };
 
@@ -50,12 +50,13 @@ impl Cluster for Kube {
         self.pods_on(nodes).await.into_iter().map(|(node, pods)| (node, pods.map(Some))).collect()
     }
 
-    async fn unscheduled(&self) -> Result<BTreeSet<Uid>, Fault> {
+    async fn unscheduled(&self) -> Result<BTreeMap<Uid, u32>, Fault> {
         let waiting = ListParams::default().fields("spec.nodeName=,status.phase=Pending");
         let owner = |pod: PartialObjectMeta<core::Pod>| {
             controller(&pod.metadata).filter(|_| pod.metadata.deletion_timestamp.is_none()).map(|owner| owner.uid)
         };
-        self.list(&self.everywhere(), waiting, owner).await
+        let owners: Vec<_> = self.list(&self.everywhere(), waiting, owner).await?;
+        Ok(tally(owners))
     }
 
     async fn attachments(&self) -> Result<BTreeMap<NodeName, u32>, Fault> {

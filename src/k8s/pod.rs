@@ -18,7 +18,7 @@ const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 /// A pod without its budgets and volumes, and what it takes to find them.
 pub(super) struct Draft {
     pub pod: Pod,
-    /// Its PersistentVolumeClaims. That of a generic ephemeral volume goes with the pod, and is not among them.
+    /// Its PersistentVolumeClaims. That of a generic ephemeral volume goes with the pod, and counts only if that stays.
     pub claims: Vec<String>,
     /// Whether the Eviction API would look at budgets.
     pub budgeted: bool,
@@ -49,15 +49,20 @@ impl Draft {
             || owner.as_ref().is_some_and(|owner| owner.kind == "DaemonSet");
         let terminating = meta.deletion_timestamp.is_some();
         let pinned_by = pinned_by(&meta, status.start_time.map(|time| time.0), now).filter(|_| !finished);
-        let volumes = pod.spec.and_then(|spec| spec.volumes).filter(|_| !stays).unwrap_or_default();
+        let volumes = pod.spec.and_then(|spec| spec.volumes).filter(|_| !finished).unwrap_or_default();
         let id = PodId {
             namespace: meta.namespace.unwrap_or_default().into(),
             name: meta.name.unwrap_or_default().into(),
             uid: meta.uid.unwrap_or_default().into(),
         };
+        let claim = |volume: core::Volume| {
+            let ephemeral = volume.ephemeral.filter(|_| stays).map(|_| format!("{}-{}", id.name, volume.name));
+            volume.persistent_volume_claim.map(|claim| claim.claim_name).or(ephemeral)
+        };
+        let claims = volumes.into_iter().filter_map(claim).collect();
         Self {
             pod: Pod { id, owner, stays, terminating, pinned_by, budgets: Vec::new(), volumes: Vec::new() },
-            claims: volumes.into_iter().filter_map(|volume| Some(volume.persistent_volume_claim?.claim_name)).collect(),
+            claims,
             budgeted: !stays && !terminating && status.phase.as_deref() != Some("Pending"),
             labels: meta.labels.unwrap_or_default(),
             ready: status.conditions.iter().flatten().any(|it| it.type_ == "Ready" && it.status == "True"),

@@ -64,6 +64,9 @@ impl fmt::Display for Action {
             Self::Mark(node, Some(marking)) if marking.role == Role::Waiting => {
                 write!(f, "steer new pods away from {node}")
             }
+            Self::Mark(node, Some(Marking { role: Role::Keeper { .. }, .. })) => {
+                write!(f, "note the owner's split on {node}")
+            }
             Self::Mark(node, Some(_)) => write!(f, "keep {node} schedulable and hidden from scale-down"),
             Self::Evict(pod) => write!(f, "evict {pod}"),
             Self::ConfirmEmpty(instance) => write!(f, "confirm that {instance} is empty"),

@@ -37,6 +37,8 @@ pub struct GroupTraits {
     pub operated: bool,
     pub segmented: bool,
     pub deleting: bool,
+    /// What of AWS's description could not be read. Then only the name and the tags of the group mean anything.
+    pub unreadable: Option<&'static str>,
     /// Capacity is counted in vCPUs or memory, which needs attribute-based selection.
     pub sized_by_attribute: bool,
 }

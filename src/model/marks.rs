@@ -54,6 +54,10 @@ pub enum Role {
     Newcomer {
         victim: InstanceId,
     },
+    /// Between two replacements, while a mixed policy's split is on its way and so does not tell what the owner's was.
+    Keeper {
+        original: Box<Launch>,
+    },
     /// AWS is taking it.
     Taken,
 }
@@ -95,7 +99,7 @@ impl NodeMarks {
         };
         let wanted = Flags {
             cordoned: *draining,
-            scale_down_disabled: *role != Role::Waiting,
+            scale_down_disabled: !matches!(role, Role::Waiting | Role::Keeper { .. }),
             excluded_from_load_balancers: *draining,
         };
         let set = wanted.zip(foreign, |wanted, foreign| wanted && !foreign);

@@ -1,6 +1,6 @@
 //! Pods, trimmed to what a drain needs.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use smol_str::SmolStr;
 
@@ -59,4 +59,13 @@ impl fmt::Display for PodId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.namespace, self.name)
     }
+}
+
+/// How many pods each controller has, given one entry a pod.
+pub fn tally(owners: impl IntoIterator<Item = Uid>) -> BTreeMap<Uid, u32> {
+    let mut counts = BTreeMap::new();
+    for owner in owners {
+        *counts.entry(owner).or_default() += 1;
+    }
+    counts
 }

@@ -38,8 +38,12 @@ pub struct Record {
     pub failures: Option<Streak>,
     /// Victims of those failures, which now wait behind the other nodes.
     pub passed_over: Vec<InstanceId>,
-    /// The controllers of pods that we evicted, until those pods have a node again.
-    pub evicted: BTreeSet<Uid>,
+    /// The controllers of pods that we evicted, until those pods have a node again, each with the number of its pods
+    /// that had no node beforehand.
+    pub evicted: BTreeMap<Uid, u32>,
+    /// With weights, our newcomers can overshoot desired by a whole node. A surplus is our doing while desired stays
+    /// at or above this.
+    pub overshoot: Option<u32>,
     /// Spot warnings, and when we learnt of them.
     pub warned: BTreeMap<InstanceId, Timestamp>,
 }
@@ -238,7 +242,8 @@ impl Record {
             raised_max: None,
             failures: None,
             passed_over: Vec::new(),
-            evicted: BTreeSet::new(),
+            evicted: BTreeMap::new(),
+            overshoot: None,
             warned: BTreeMap::new(),
         }
     }
@@ -247,6 +252,7 @@ impl Record {
     pub fn has_work(&self) -> bool {
         !self.replacements.is_empty()
             || !self.protected.is_empty()
+            || self.overshoot.is_some()
             || self.raised_max.is_some()
             || !self.warned.is_empty()
     }

@@ -84,8 +84,8 @@ pub struct Details {
     pub hooks: Facts<GroupName, Hooks>,
     pub refreshing: Facts<GroupName, bool>,
     pub launch_failures: Facts<GroupName, Vec<LaunchFailure>>,
-    /// The controllers that have a pod without a node.
-    pub unscheduled: Facts<(), BTreeSet<Uid>>,
+    /// How many pods without a node each controller has.
+    pub unscheduled: Facts<(), BTreeMap<Uid, u32>>,
     /// How many VolumeAttachments each node has.
     pub attachments: Facts<(), BTreeMap<NodeName, u32>>,
 }

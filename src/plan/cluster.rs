@@ -79,7 +79,7 @@ impl<'a> Context<'a> {
                 continue;
             }
             plane.size += group.desired;
-            plane.incomplete |= !observed.fresh || fleet.capacity < group.desired;
+            plane.incomplete |= !observed.fresh || group.traits.unreadable.is_some() || fleet.capacity < group.desired;
             plane.replacing |= record.is_some_and(|record| !record.replacements.is_empty());
             for instance in fleet.iter() {
                 let soaked = instance.market() == Some(Market::OnDemand)

@@ -35,6 +35,8 @@ pub struct GroupWrites {
     pub resize_unseen: bool,
     pub max: Option<u32>,
     pub launch: Option<LaunchChange>,
+    /// The split is a step of ours towards the wanted one.
+    pub split_on_its_way: bool,
     /// Victims that enter standby, for AWS to replace.
     pub standby: Vec<InstanceId>,
     pub shift: Option<Shift>,

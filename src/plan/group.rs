@@ -9,7 +9,7 @@ use super::{
     stance::{self, Stance},
     switch, taken,
 };
-use crate::model::{Action, Need, Observed, Purpose, Reason, Record, SpotSupply, Stored};
+use crate::model::{Action, Need, Observed, Purpose, Reason, Record, SpotSupply, Stored, UnreadableRecord};
 
 pub fn plan<'a>(
     context: &Context<'a>,
@@ -26,8 +26,16 @@ pub fn plan<'a>(
     draft.plan.control_plane = purpose == Purpose::ControlPlane;
     market::ask_for_running_costs(&mut draft);
 
+    if let Some(what) = group.traits.unreadable {
+        draft.wait(Reason::ReadFailed(format!("left alone: AWS describes its {what} in a way that we cannot read")));
+        return draft.plan;
+    }
     if let Some(Stored { record: Err(unreadable), .. }) = context.snapshot.records.get(&group.name) {
         draft.wait(Reason::UnreadableRecord(unreadable.clone()));
+        // Whatever wrote a newer format may still be at work on the group.
+        if matches!(unreadable, UnreadableRecord::Damaged(_)) {
+            taken::serve_without_record(&mut draft);
+        }
         return draft.plan;
     }
     if context.settings.events_only {
@@ -60,6 +68,8 @@ fn decide_writes<'a>(draft: &mut Draft<'a, '_>, stance: &Stance<'a>, allowance: 
     taken::serve(draft, stance);
     let turns_before = draft.context.record(&draft.group.name).map_or(0, Record::turns_taken);
     allowance.under_way = (allowance.under_way + draft.record.turns_taken()).saturating_sub(turns_before);
+
+    replace::settle_overshoot(draft, stance);
 
     let target = stance.goal().and_then(|goal| switch::target(draft, goal));
     let waiting = stance.goal().map(|goal| replace::start(draft, goal, target.as_ref(), allowance)).unwrap_or_default();

@@ -8,7 +8,7 @@ use crate::model::{Action, InstanceId, Intent, Marking, Method, Node, Phase, Rep
 /// `waiting` are the nodes whose turn is still to come.
 pub fn write(draft: &mut Draft<'_, '_>, waiting: &[InstanceId], was_replacing: bool) {
     let claimed = draft.context.claimed_by(&draft.group.name);
-    if claimed.is_empty() && draft.record.replacements.is_empty() {
+    if claimed.is_empty() && draft.record.replacements.is_empty() && !draft.writes.split_on_its_way {
         return;
     }
     let marking = |role| Marking { group: draft.group.name.clone(), role, draining: false };
@@ -29,6 +29,13 @@ pub fn write(draft: &mut Draft<'_, '_>, waiting: &[InstanceId], was_replacing: b
     }
     for replacement in &draft.record.replacements {
         wanted.insert(&replacement.victim, Some(victim_marking(draft, replacement)));
+    }
+
+    if draft.writes.split_on_its_way && draft.record.replacements.is_empty() {
+        let free = draft.fleet.iter().filter(|i| i.is_serving() && wanted.get(i.id()).is_none_or(Option::is_none));
+        let keeper = free.max_by_key(|i| (wanted.contains_key(i.id()), i.machine.map(|machine| machine.launched)));
+        let role = Role::Keeper { original: Box::new(draft.record.original.clone()) };
+        wanted.extend(keeper.map(|keeper| (keeper.id(), Some(marking(role)))));
     }
 
     let mut changes = Vec::new();

@@ -2,8 +2,8 @@
 
 use super::draft::Draft;
 use crate::model::{
-    CopyName, InstanceId, Intent, Launch, Lifecycle, Method, MixedPolicy, Node, Notice, Phase, RaisedMax, Replacement,
-    Role,
+    CopyName, InstanceId, Intent, Launch, Lifecycle, Method, MixedPolicy, Node, Notice, Phase, RaisedMax, Record,
+    Replacement, Role,
 };
 
 /// Whether there was anything to rebuild from. None while what would tell cannot be read.
@@ -17,13 +17,14 @@ pub fn from_marks(draft: &mut Draft<'_, '_>) -> Option<bool> {
     for (id, node) in claimed {
         match node.marks.claim.as_ref().map(|claim| &claim.role) {
             Some(Role::Victim(intent)) => resume(draft, id, node, intent),
+            Some(Role::Keeper { original }) => adopt_original(&mut draft.record, original),
             Some(Role::Taken) if draft.fleet.get(id).is_some_and(|instance| instance.is(Lifecycle::Standby)) => {
                 draft.record.warned.insert((*id).clone(), draft.now);
             }
             _ => {}
         }
     }
-    let rebuilt = on_copy || draft.record.has_work();
+    let rebuilt = on_copy || draft.record.has_work() || draft.record.original != draft.group.launch;
     if rebuilt {
         draft.record.hook = draft.hooks()?.ours;
         draft.tell(Notice::RecordRebuilt);
@@ -50,14 +51,7 @@ fn resume(draft: &mut Draft<'_, '_>, id: &InstanceId, node: &Node, intent: &Inte
         draft.fleet.iter().filter(|instance| instance.machine.is_some_and(|machine| machine.launched < intent.started));
     let record = &mut draft.record;
     record.veterans.extend(veterans.map(|instance| instance.id().clone()));
-    // A copy names its original, and the owner's own source is one. Only a mixed policy does not tell what it was.
-    match (&intent.original, &mut record.original) {
-        (Launch::Mixed(theirs), Launch::Mixed(policy)) => {
-            *policy = MixedPolicy { template: policy.template.clone(), ..theirs.clone() }
-        }
-        (Launch::Plain(_), Launch::Mixed(_)) => record.original = intent.original.clone(),
-        (_, Launch::Plain(_)) => {}
-    }
+    adopt_original(record, &intent.original);
     if let Some(theirs) = &intent.protected_by_others {
         let ours = draft.fleet.iter().filter(|instance| instance.member.protected && !theirs.contains(instance.id()));
         record.protected.extend(ours.map(|instance| (instance.id().clone(), draft.now)));
@@ -82,4 +76,15 @@ fn resume(draft: &mut Draft<'_, '_>, id: &InstanceId, node: &Node, intent: &Inte
         excused: Vec::new(),
         failed_drains: 0,
     });
+}
+
+/// A copy names its original, and the owner's own source is one. Only a mixed policy does not tell what it was.
+fn adopt_original(record: &mut Record, noted: &Launch) {
+    match (noted, &mut record.original) {
+        (Launch::Mixed(theirs), Launch::Mixed(policy)) => {
+            *policy = MixedPolicy { template: policy.template.clone(), ..theirs.clone() }
+        }
+        (Launch::Plain(_), Launch::Mixed(_)) => record.original = noted.clone(),
+        (_, Launch::Plain(_)) => {}
+    }
 }

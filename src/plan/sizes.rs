@@ -90,7 +90,7 @@ fn may_lift(draft: &Draft<'_, '_>) -> bool {
     let in_motion = draft.record.replacements.iter().any(|replacement| {
         replacement.method == Method::Surge || replacement.is_being_undone() || replacement.phase == Phase::Starting
     });
-    if in_motion || !draft.would_show(last_set) {
+    if in_motion || draft.record.overshoot.is_some() || !draft.would_show(last_set) {
         return false;
     }
     // A surplus of protected instances alone is the owner's scale-in, which we must not hold up.

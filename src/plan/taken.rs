@@ -8,7 +8,7 @@ use super::{
     stance::{self, Stance},
     timing::{HEARTBEAT_INTERVAL, WARNING_LIFETIME},
 };
-use crate::model::{Action, CloudWrite, Lifecycle, Market, Method, Notice, Phase, Pod, Purpose, Reason};
+use crate::model::{Action, CloudWrite, Lifecycle, Market, Method, Notice, Phase, Pod, Purpose, Reason, Role};
 
 pub fn note_warnings(draft: &mut Draft<'_, '_>, stance: &Stance<'_>) {
     let fleet = draft.fleet;
@@ -38,6 +38,20 @@ pub fn serve<'a>(draft: &mut Draft<'a, '_>, stance: &Stance<'_>) {
                 draft.wait(Reason::UnexplainedStandby(instance.id().clone()));
             }
             None => {}
+        }
+    }
+}
+
+/// Draining needs no record: the mark on a warned node remembers the warning.
+pub fn serve_without_record(draft: &mut Draft<'_, '_>) {
+    for instance in draft.fleet.iter().filter(|instance| !instance.is(Lifecycle::Leaving)) {
+        let claim = instance.node.and_then(|node| node.marks.claim.as_ref());
+        let warned =
+            (instance.warned && stance::has_our_nodes(draft)) || claim.is_some_and(|claim| claim.role == Role::Taken);
+        if !(instance.is(Lifecycle::Held) && serve_hook(draft, instance)) && warned {
+            let (sequence, _) = drain(draft, instance);
+            push_urgent(draft, sequence);
+            draft.plan.busy = true;
         }
     }
 }

@@ -15,7 +15,7 @@ use futures_util::{StreamExt, stream};
 pub use ports::*;
 pub use report::*;
 
-use self::{inbox::Inbox, standing::Standing};
+use self::{inbox::Inbox, observe::Scope, standing::Standing};
 use crate::{
     model::{Fault, GroupName, Market, Settings, SignedDuration, Snapshot, Timestamp, later, seconds},
     plan::{self, Plan},
@@ -99,7 +99,7 @@ impl<C: Cloud, K: Cluster + Store, T: Clock> Reconciler<C, K, T> {
     /// Reads every group and plans, and writes nothing.
     pub async fn preview(&mut self) -> Result<Plan, Fault> {
         let now = self.ports.clock.now();
-        self.observe(now, true).await?;
+        self.observe(now, Scope::All).await?;
         let plan = self.gather(now, true, plan::forecast).await;
         for group in &plan.groups {
             self.state.standings.entry(group.name.clone()).or_default().reasons.clone_from(&group.reasons);
@@ -114,8 +114,15 @@ impl<C: Cloud, K: Cluster + Store, T: Clock> Reconciler<C, K, T> {
         let releasing = !self.state.snapshot.releasing.is_empty();
         let urgent = self.state.inbox.take_urgency();
         let full = releasing || (now >= self.full_pass_due() && !urgent);
+        let scope = if full {
+            Scope::All
+        } else if urgent {
+            Scope::Warned
+        } else {
+            Scope::Due
+        };
         self.state.not_before = None;
-        if let Err(fault) = self.observe(now, full).await {
+        if let Err(fault) = self.observe(now, scope).await {
             self.state.not_before =
                 Some(later(self.ports.clock.now(), BUSY_INTERVAL.min(self.settings.refresh_interval())));
             return Err(fault);

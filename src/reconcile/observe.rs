@@ -11,14 +11,24 @@ use crate::model::{
     clusters_named, wish_name,
 };
 
+/// The groups that a pass reads.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    All,
+    Due,
+    /// Only those with a new spot warning, so that no other group's slow reads hold their drains up.
+    Warned,
+}
+
 impl<C: Cloud, K: Cluster + Store, T: Clock> Reconciler<C, K, T> {
-    pub(super) async fn observe(&mut self, now: Timestamp, full: bool) -> Result<(), Fault> {
+    pub(super) async fn observe(&mut self, now: Timestamp, scope: Scope) -> Result<(), Fault> {
+        let full = scope == Scope::All;
         let snapshot = &mut self.state.snapshot;
         snapshot.details = Details::default();
         snapshot.deleted.clear();
         snapshot.groups.values_mut().for_each(|observed| observed.fresh = false);
         // Records come first, so that no group is older than what its record says was done to it.
-        let groups = if full { self.read_all().await? } else { self.read_due(now).await? };
+        let groups = if full { self.read_all().await? } else { self.read_due(now, scope).await? };
         for group in groups {
             self.remember(group, now);
         }
@@ -58,13 +68,18 @@ impl<C: Cloud, K: Cluster + Store, T: Clock> Reconciler<C, K, T> {
         Ok(groups)
     }
 
-    async fn read_due(&mut self, now: Timestamp) -> Result<Vec<Group>, Fault> {
+    async fn read_due(&mut self, now: Timestamp, scope: Scope) -> Result<Vec<Group>, Fault> {
         let (ports, snapshot, standings) = (&self.ports, &mut self.state.snapshot, &mut self.state.standings);
         let is_due = |due: Option<Timestamp>| due.is_some_and(|due| due <= now);
         // Control-plane groups are judged together.
         let control_plane = standings.values().any(|standing| standing.control_plane && is_due(standing.due));
         let due =
             standings.iter().filter(|(_, standing)| is_due(standing.due) || (control_plane && standing.control_plane));
+        let is_warned =
+            |observed: &Observed| observed.group.members.iter().any(|member| snapshot.warnings.contains(&member.id));
+        let due = due.filter(|(name, standing)| {
+            scope != Scope::Warned || standing.control_plane || snapshot.groups.get(name).is_some_and(is_warned)
+        });
         let names: Vec<_> = due.map(|(name, _)| name.clone()).collect();
         if names.is_empty() {
             return Ok(Vec::new());

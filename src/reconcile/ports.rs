@@ -3,10 +3,7 @@
 // Everything runs on one thread, so the futures need not be Send.
 #![allow(async_fn_in_trait)]
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 use crate::model::{
     Answer, Blueprint, CloudWrite, Fault, Group, GroupName, Hooks, Image, ImageId, InstanceId, InstanceType,
@@ -52,8 +49,8 @@ pub trait Cluster {
     async fn own_node(&self) -> Option<NodeName>;
     /// Always a fresh read. A node without pods has an empty list.
     async fn pods(&self, nodes: &[NodeName]) -> Answers<NodeName, Vec<Pod>>;
-    /// The controllers that have a pod without a node.
-    async fn unscheduled(&self) -> Result<BTreeSet<Uid>, Fault>;
+    /// How many pods without a node each controller has.
+    async fn unscheduled(&self) -> Result<BTreeMap<Uid, u32>, Fault>;
     /// How many VolumeAttachments each node has.
     async fn attachments(&self) -> Result<BTreeMap<NodeName, u32>, Fault>;
     /// Applies [`crate::model::NodeMarks::with`] to the node as it is now. Unmarking a node that is gone succeeds.

@@ -10,7 +10,7 @@ use crate::{
     model::{
         Blueprint, CloudWrite, CopyName, Fault, FaultKind, Group, GroupName, Hooks, Image, ImageId, InstanceId,
         InstanceType, LaunchFailure, Machine, Marking, NodeName, Nodes, Platform, Pod, PodId, Price, Product, Record,
-        Revision, Source, Stored, TAG, Timestamp, TypeInfo, Uid, ZonePrices,
+        Revision, Source, Stored, TAG, Timestamp, TypeInfo, Uid, ZonePrices, tally,
     },
     reconcile::{Answers, Clock, Cloud, Cluster, Selection, Store},
 };
@@ -153,8 +153,8 @@ impl Cluster for World {
         self.answer(Api::Kubernetes, nodes, |state, node| Some(state.pods_of(node)))
     }
 
-    async fn unscheduled(&self) -> Result<BTreeSet<Uid>, Fault> {
-        self.read(Api::Kubernetes, |state| state.cluster.unscheduled().collect())
+    async fn unscheduled(&self) -> Result<BTreeMap<Uid, u32>, Fault> {
+        self.read(Api::Kubernetes, |state| tally(state.cluster.unscheduled()))
     }
 
     async fn attachments(&self) -> Result<BTreeMap<NodeName, u32>, Fault> {

@@ -196,7 +196,8 @@ async fn a_mixed_policy_is_read_whole_beside_a_group_that_cannot_be() {
         max_price: None,
         strategy: Strategy { spot: Some("lowest-price".into()), pools: Some(2), on_demand: None },
     };
-    assert_eq!(groups.into_iter().map(|group| group.launch).collect::<Vec<_>>(), [Launch::Mixed(expected)]);
+    assert_eq!(groups.iter().map(|group| group.traits.unreadable).collect::<Vec<_>>(), [Some("launch source"), None]);
+    assert_eq!(groups[1].launch, Launch::Mixed(expected));
 }
 
 #[tokio::test]

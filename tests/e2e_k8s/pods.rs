@@ -78,7 +78,7 @@ async fn only_pods_without_a_node_are_unscheduled() {
     let (admin, kube) = (Admin::new().await, daemon(connection("c")).await);
     admin.pod("default", owned("homeless"), json!({})).await;
     admin.pod("default", owned("housed"), json!({"nodeName": "house"})).await;
-    assert_eq!(kube.unscheduled().await, Ok(["homeless".into()].into()));
+    assert_eq!(kube.unscheduled().await, Ok([("homeless".into(), 1)].into()));
 }
 
 #[tokio::test]

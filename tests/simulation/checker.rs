@@ -92,9 +92,14 @@ impl Checker {
                     (group(name), state.groups[group(name)].instances.iter().filter(|i| i.is_alive()).count());
                 // A launch of AWS's own rebalancing, in mid-replacement, is a node that an undo must make room for.
                 let record = state.records.get(name).and_then(|stored| stored.record.as_ref().ok());
-                let rebalancing = summarise(state, &state.groups[at]).has_surplus;
-                self.accounts[at].sizes_excused |=
-                    rebalancing && record.is_some_and(|record| !record.replacements.is_empty());
+                let (group, replacing) =
+                    (&state.groups[at], record.is_some_and(|record| !record.replacements.is_empty()));
+                let rebalancing = group.capacity(None) - group.instances.last().unwrap().member.weight >= group.desired;
+                self.accounts[at].sizes_excused |= rebalancing && replacing;
+                if replacing && !rebalancing && summarise(state, group).has_surplus {
+                    // A newcomer of ours that is heavier than its victim.
+                    self.our_surplus.insert(at, state.now);
+                }
                 let doubled = self.accounts[at].control_plane && alive > 1 && self.is_undisturbed(state, at);
                 require(!doubled, || format!("the control-plane group {name} has two instances"))
             }
@@ -388,7 +393,7 @@ fn describes(record: &Record, write: &CloudWrite) -> bool {
         CloudWrite::Protect(ids) => ids.iter().all(|id| record.protected.contains_key(id)),
         CloudWrite::Update(update) => {
             update.launch.as_ref().is_none_or(|change| record.expected.contains(&change.to))
-                && (update.desired.is_none() || !record.replacements.is_empty())
+                && (update.desired.is_none() || !record.replacements.is_empty() || record.overshoot.is_some())
         }
         CloudWrite::AddHook => record.hook,
         _ => true,

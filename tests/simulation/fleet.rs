@@ -100,6 +100,7 @@ fn add_workers(run: &Run, rng: &mut Rng, number: usize) {
             if chance(rng, 25) { Purchase::Spot { max_price: "0.09".parse().ok() } } else { Purchase::OnDemand };
     } else if chance(rng, 20) {
         spec.types = vec![("m5.xlarge".into(), Some(2)), ("m5.large".into(), Some(1))];
+        spec.types.rotate_left(rng.usize(0..2));
     } else if split == (0, 0) && chance(rng, 40) {
         spec.tags.push(("eks:nodegroup-name".into(), "spot".into()));
     }
@@ -122,7 +123,7 @@ pub fn wish(rng: &mut Rng) -> Wish {
         base: chance(rng, 15).then(|| rng.u32(0..=2)),
         percent: chance(rng, 10).then(|| pick(rng, &[0, 25, 50])),
         types: if chance(rng, 20) {
-            pick(rng, &[&["m6i.large", "m6a.large"][..], &["m5.large", "m6a.large"]]).to_vec()
+            pick(rng, &[&["m6i.large", "m6a.large"][..], &["m5.large", "m6a.large"], &["m5.xlarge"]]).to_vec()
         } else {
             Vec::new()
         },

@@ -1,8 +1,8 @@
-//! The faults that random seeds have found, each cut down to a story of its own.
+//! The faults that random seeds and reviews have found, each cut down to a story of its own.
 
 use minion_manager::{
-    model::{Lifecycle, Market, Notice, Setback, Split},
-    sim::{CrashPoint, GroupSpec, Room, Shape},
+    model::{Lifecycle, Market, Notice, Setback, Split, UnreadableRecord},
+    sim::{CrashPoint, GroupSpec, Room, Shape, Workload},
 };
 
 use crate::{
@@ -134,4 +134,54 @@ fn a_trial_whose_newcomer_is_warned_does_not_swap_on_demand_for_on_demand() {
     scene.change(|world| world.warn(&newcomer));
     scene.wait(400);
     assert_eq!((scene.instances(), scene.churn()), (first, (1, 0)));
+}
+
+#[test]
+fn a_heavier_newcomer_does_not_let_aws_scale_a_busy_node_in() {
+    let mut spec = nodes(Shape::Mixed(Split::ALL_ON_DEMAND), 4);
+    spec.types = vec![("m5.large".into(), Some(1)), ("m5.xlarge".into(), Some(2))];
+    let mut scene = Scene::new(spec, Wish { types: vec!["m5.xlarge"], ..use_spot() });
+    scene.settles();
+    assert_eq!((scene.fleet(), scene.churn().0), ((2, 0), 2));
+}
+
+#[test]
+fn an_owner_who_scales_to_zero_in_mid_replacement_gets_zero() {
+    let mut scene = Scene::new(nodes(Shape::Template, 1), use_spot());
+    scene.until_a_newcomer();
+    scene.resize(0, |world| (world.groups[0].max, world.groups[0].desired) = (0, 0));
+    scene.wait(300);
+    assert_eq!((scene.fleet(), scene.group(|group| (group.desired, group.max))), ((0, 0), (0, 0)));
+}
+
+#[test]
+fn a_record_lost_during_the_soak_does_not_make_our_split_the_owners() {
+    let mut scene = Scene::new(nodes(Shape::Mixed(Split::ALL_ON_DEMAND), 3), use_spot());
+    scene.until(|scene| !scene.times_of(|notice| matches!(notice, Notice::Replaced(_))).is_empty());
+    scene.wait(12);
+    scene.change(|world| world.records.clear());
+    scene.settles();
+    assert_eq!(scene.fleet(), (3, 0));
+}
+
+#[test]
+fn a_replica_that_never_had_a_node_does_not_stop_the_roll() {
+    let mut scene = Scene::new(nodes(Shape::Template, 3), use_spot());
+    // The same controller, as far as the daemon can tell, and a pod that no node will ever suit.
+    let homeless =
+        Workload { name: "web".into(), replicas: Some(1), zone: Some("nowhere".into()), ..Workload::default() };
+    scene.change(|world| _ = world.cluster.add_workload(homeless));
+    scene.settles();
+    assert_eq!(scene.fleet(), (3, 0));
+}
+
+#[test]
+fn a_damaged_record_does_not_keep_a_warned_node_from_being_drained() {
+    let mut scene = Scene::new(nodes(Shape::Template, 2), use_spot());
+    scene.settles();
+    let (doomed, damaged) = (scene.instances().remove(0), UnreadableRecord::Damaged("it is not JSON".into()));
+    scene.change(|world| world.records.values_mut().for_each(|stored| stored.record = Err(damaged.clone())));
+    scene.change(|world| world.warn(&doomed));
+    scene.wait(20);
+    assert_eq!(scene.world().cluster.pods_on(&doomed), 0);
 }

@@ -1,7 +1,9 @@
 //! What keeps a node from being drained.
 
+use std::collections::BTreeMap;
+
 use crate::{
-    model::{Blocker, Method, Need, Pod, Reason, Replacement, Volume},
+    model::{Blocker, Method, Need, Pod, Reason, Replacement, Uid, Volume},
     plan::{draft::Draft, fleet::Instance},
 };
 
@@ -59,17 +61,31 @@ pub fn brakes_are_off(draft: &mut Draft<'_, '_>) -> bool {
     evicted_pods_have_nodes(draft)
 }
 
-pub fn evicted_pods_have_nodes(draft: &mut Draft<'_, '_>) -> bool {
+fn unscheduled<'a>(draft: &mut Draft<'a, '_>) -> Option<&'a BTreeMap<Uid, u32>> {
+    draft.look_up(&draft.context.snapshot.details.unscheduled, &(), || Need::Unscheduled)?
+}
+
+/// A replica that had no node before the drain is not one that we made homeless.
+pub fn remember_evicted(draft: &mut Draft<'_, '_>, pods: &[Pod]) {
+    for owner in to_evict(pods).filter_map(|pod| pod.owner.as_ref()) {
+        if !draft.record.evicted.contains_key(&owner.uid) {
+            let before = unscheduled(draft).and_then(|counts| counts.get(&owner.uid)).copied().unwrap_or(0);
+            draft.record.evicted.insert(owner.uid.clone(), before);
+        }
+    }
+}
+
+fn evicted_pods_have_nodes(draft: &mut Draft<'_, '_>) -> bool {
     if draft.record.evicted.is_empty() {
         return true;
     }
-    let unscheduled = &draft.context.snapshot.details.unscheduled;
-    let Some(Some(unscheduled)) = draft.look_up(unscheduled, &(), || Need::Unscheduled) else { return false };
-    let homeless = draft.record.evicted.iter().any(|owner| unscheduled.contains(owner));
+    let Some(unscheduled) = unscheduled(draft) else { return false };
+    let has_more = |owner: &Uid, before: u32| unscheduled.get(owner).is_some_and(|now| *now > before);
+    let homeless = draft.record.evicted.iter().any(|(owner, before)| has_more(owner, *before));
     // A StatefulSet makes its new pod only once the old one is gone, so nothing is forgotten while a drain goes on.
     let stored = draft.context.record(&draft.group.name);
     if stored.is_none_or(|record| !record.replacements.iter().any(Replacement::is_draining)) {
-        draft.record.evicted.retain(|owner| unscheduled.contains(owner));
+        draft.record.evicted.retain(|owner, before| has_more(owner, *before));
     }
     if homeless {
         draft.plan.busy = true;

@@ -80,7 +80,7 @@ pub fn drain<'a>(
     // The pods were read after the cordon was seen, so none can have come since.
     if cordoned && covered && blockers::stranded(draft, replacement, known).is_none() {
         let evictions: Vec<_> = blockers::to_evict(known).map(|pod| Action::Evict(pod.id.clone())).collect();
-        draft.record.evicted.extend(blockers::to_evict(known).filter_map(|pod| Some(pod.owner.as_ref()?.uid.clone())));
+        blockers::remember_evicted(draft, known);
         draft.plan.sequences.extend((!evictions.is_empty()).then_some(evictions));
     }
     Step::Stay

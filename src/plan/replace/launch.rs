@@ -3,7 +3,7 @@
 use super::{
     Step, another_is_resizing,
     blockers::{self, Hindrance},
-    choose, drain, newcomers, proof, undo,
+    choose, drain, newcomers, overshoot, proof, undo,
 };
 use crate::{
     model::{Blocker, Lifecycle, Market, Method, Phase, Purpose, Reason, Replacement, Setback},
@@ -75,7 +75,10 @@ pub fn send_first_write(draft: &mut Draft<'_, '_>, replacement: &mut Replacement
         return;
     }
     replacement.since = draft.now;
-    draft.writes.guarded |= has_split || replacement.method != Method::Standby;
+    if replacement.method != Method::Discard {
+        overshoot::expect(draft);
+    }
+    draft.writes.guarded |= has_split || draft.record.overshoot.is_some() || replacement.method != Method::Standby;
     replacement.desired = newcomers::owners_desired(draft);
     if replacement.method == Method::Surge {
         let raised = draft.group.desired + replacement.weight;
@@ -111,6 +114,14 @@ pub fn wait<'a>(
     }
     if surging && !victim.is_counted() {
         return undo::give_up(draft, replacement, Setback::Overtaken);
+    }
+    // cluster-autoscaler never lowers max, so this is the owner shrinking the group, and the victim's place is gone.
+    if !surging
+        && draft.group.max < replacement.desired
+        && !newcomers::is_filled(draft, replacement)
+        && draft.fleet.short() == 0
+    {
+        replacement.method = Method::Discard;
     }
     if replacement.method == Method::Discard {
         return Step::Go(Phase::Parked { until: draft.now, aside: false });

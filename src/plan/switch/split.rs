@@ -43,6 +43,7 @@ pub fn next(draft: &mut Draft<'_, '_>, goal: Option<&Goal<'_>>) -> Option<Split>
         return Some(known.map(fitting).find(fits).unwrap_or(exactly(committed)));
     };
     if goal.is_falling_back(draft) {
+        draft.writes.split_on_its_way = true;
         // Only with no spot node left can every launch be on-demand without AWS replacing one.
         let all_on_demand =
             Split { percent: 100, base: draft.record.original.mixed().map_or(0, |policy| policy.split.base) };
@@ -57,6 +58,8 @@ pub fn next(draft: &mut Draft<'_, '_>, goal: Option<&Goal<'_>>) -> Option<Split>
     if spot_must_go && goal.policy.not_terminate {
         draft.wait(Reason::SpotNodesKept);
     }
+    draft.writes.split_on_its_way =
+        !arrived && !goal.policy.not_terminate && draft.context.record(&draft.group.name).is_some();
     Some(if arrived { fitting(share) } else { exactly(next) })
 }
 
