@@ -1,6 +1,6 @@
 //! What all calls share: reporting, paging, and asking about many things at once.
 
-use std::{collections::BTreeMap, error::Error, fmt, sync::Arc};
+use std::{collections::BTreeMap, error::Error, fmt, sync::Arc, time::Duration};
 
 use aws_sdk_autoscaling::error::{ProvideErrorMetadata, SdkError};
 use futures_util::future::join_all;
@@ -35,7 +35,7 @@ impl fmt::Display for Call {
 }
 
 /// Time for a throttled read and its retry. The next pass asks again.
-const BRIEF: std::time::Duration = std::time::Duration::from_secs(4);
+const BRIEF: Duration = Duration::from_secs(4);
 
 #[derive(Clone)]
 pub struct Calls(pub CallObserver);
@@ -58,7 +58,7 @@ impl Calls {
         reply: impl Future<Output = Result<T, SdkError<E>>>,
     ) -> impl Future<Output = Result<T, Fault>> {
         let reply = tokio::time::timeout(BRIEF, Box::pin(reply));
-        self.send(call, async { reply.await.unwrap_or_else(|elapsed| Err(SdkError::timeout_error(elapsed))) })
+        self.send(call, async { reply.await.map_err(SdkError::timeout_error)? })
     }
 
     /// None if AWS refuses in the way that is expected.
