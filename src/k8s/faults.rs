@@ -23,9 +23,10 @@ pub(super) fn classify(operation: &str, error: &Error) -> Fault {
             FaultKind::Denied,
             "the kubeconfig's credentials cannot be obtained; `kubectl get nodes` will show why".into(),
         ),
-        Error::ProxyProtocolDisabled { .. } | Error::ProxyProtocolUnsupported { .. } => {
-            (FaultKind::Refused, "proxies are not supported; unset HTTPS_PROXY and the kubeconfig's proxy-url".into())
-        }
+        Error::ProxyProtocolDisabled { .. } | Error::ProxyProtocolUnsupported { .. } => (
+            FaultKind::Refused,
+            "only an HTTP proxy is supported; change HTTPS_PROXY or the kubeconfig's proxy-url".into(),
+        ),
         Error::SerdeError(_) | Error::FromUtf8(_) => (FaultKind::Transient, "the reply is unreadable".into()),
         Error::BuildRequest(_) | Error::HttpError(_) | Error::RustlsTls(_) => (FaultKind::Refused, root_cause(error)),
         _ => (FaultKind::Transient, format!("the API server is unreachable ({})", root_cause(error))),
