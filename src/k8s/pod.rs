@@ -174,6 +174,22 @@ mod tests {
     }
 
     #[test]
+    fn a_pod_that_stays_counts_every_volume_that_it_keeps_attached() {
+        let volumes = json!([
+            {"name": "data", "persistentVolumeClaim": {"claimName": "shared"}},
+            {"name": "scratch", "ephemeral": {}},
+            {"name": "tmp", "emptyDir": {}},
+        ]);
+        let claims = |kind| {
+            let owners = json!([{"kind": kind, "name": "o", "uid": "1", "controller": true}]);
+            let pod = json!({"metadata": {"name": "p", "ownerReferences": owners}, "spec": {"volumes": volumes}});
+            Draft::new(object(pod), Timestamp::UNIX_EPOCH).claims
+        };
+        assert_eq!(claims("DaemonSet"), ["shared", "p-scratch"]);
+        assert_eq!(claims("ReplicaSet"), ["shared"]);
+    }
+
+    #[test]
     fn budgets_apply_as_the_eviction_api_applies_them() {
         let web = || json!({"selector": {"matchLabels": {"app": "web"}}});
         assert_eq!(allowed("True", guard(web(), 2, 3)), [1]);
