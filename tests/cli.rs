@@ -63,6 +63,14 @@ fn completions_name_the_subcommands() {
 }
 
 #[test]
+fn bash_completes_a_subcommands_flags() {
+    let script = success(&mut program("completions bash"))
+        + "COMP_WORDS=(minion-manager backtest --no) COMP_CWORD=2
+           _minion__manager minion-manager --no backtest; echo ${COMPREPLY[@]}";
+    assert!(success(Command::new("bash").args(["-c", &script])).contains("--nodes"));
+}
+
+#[test]
 fn a_closed_pipe_is_no_error() {
     for words in ["demo", "completions bash", "--help"] {
         let (reader, writer) = std::io::pipe().unwrap();

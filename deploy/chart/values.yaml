@@ -17,7 +17,8 @@ eventNamespace: default
 # More flags, such as --max-surge=25% or --log-format=json. `minion-manager run --help` lists them.
 extraArgs: []
 
-# More environment variables, as in a container's `env`.
+# More environment variables, as in a container's `env`. Each flag is one, such as MINION_MANAGER_IGNORE_PRICES, and
+# `check` in the pod sees these, but not extraArgs.
 extraEnv: []
 
 # No registry holds the bare name "minion-manager": build the Dockerfile, push it to a registry of yours, and name that.

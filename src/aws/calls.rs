@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, error::Error, fmt, sync::Arc, time::Duration};
 use aws_sdk_autoscaling::error::{ProvideErrorMetadata, SdkError};
 use futures_util::future::join_all;
 
-use super::faults::{self, Expected};
+use super::faults::{self, Harmless};
 use crate::{
     model::{Answer, Fault, FaultKind},
     reconcile::Answers,
@@ -65,7 +65,7 @@ impl Calls {
     pub fn send_expecting<T, E: ProvideErrorMetadata + Error + 'static>(
         &self,
         call: Call,
-        expected: Expected,
+        expected: Harmless,
         reply: impl Future<Output = Result<T, SdkError<E>>>,
     ) -> impl Future<Output = Answer<T>> {
         let reply = Box::pin(reply);

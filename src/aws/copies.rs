@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::{
     Aws,
     calls::Call,
-    faults::Expected,
+    faults::Harmless,
     fields::{Dialect, Fields},
     interceptors::appending,
     sources,
@@ -58,7 +58,7 @@ async fn create(aws: &Aws, group: &GroupName, spec: &CopySpec, fields: &Fields) 
         Source::Configuration(name) => {
             let request = aws.clients.scaling_writes.create_launch_configuration().launch_configuration_name(&**name);
             let request = request.customize().mutate_request(appending(fields.parameters("", Dialect::AutoScaling)));
-            aws.calls.send_expecting(CREATE_CONFIGURATION, Expected::Exists, request.send()).await.map(drop)
+            aws.calls.send_expecting(CREATE_CONFIGURATION, Harmless::Exists, request.send()).await.map(drop)
         }
         // The client token is the SDK's own, new for each call. For one derived from the request, EC2 would replay its
         // first reply and make nothing, when a copy that we have deleted is needed again.
@@ -69,7 +69,7 @@ async fn create(aws: &Aws, group: &GroupName, spec: &CopySpec, fields: &Fields) 
                 .tag_specifications(template_tags(&aws.cluster, group, &spec.origin))
                 .customize()
                 .mutate_request(appending(fields.parameters("LaunchTemplateData.", Dialect::Ec2)));
-            aws.calls.send_expecting(CREATE_TEMPLATE, Expected::Exists, request.send()).await.map(drop)
+            aws.calls.send_expecting(CREATE_TEMPLATE, Harmless::Exists, request.send()).await.map(drop)
         }
     }
 }
@@ -91,11 +91,11 @@ pub async fn delete(aws: &Aws, copy: &Source) -> Result<(), Fault> {
     match copy {
         Source::Configuration(name) => {
             let request = aws.clients.scaling_writes.delete_launch_configuration().launch_configuration_name(&**name);
-            aws.calls.send_expecting(DELETE_CONFIGURATION, Expected::Absent, request.send()).await.map(drop)
+            aws.calls.send_expecting(DELETE_CONFIGURATION, Harmless::Absent, request.send()).await.map(drop)
         }
         Source::Template(template) => {
             let request = aws.clients.ec2_writes.delete_launch_template().launch_template_name(&*template.name);
-            aws.calls.send_expecting(DELETE_TEMPLATE, Expected::Absent, request.send()).await.map(drop)
+            aws.calls.send_expecting(DELETE_TEMPLATE, Harmless::Absent, request.send()).await.map(drop)
         }
     }
 }

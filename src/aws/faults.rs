@@ -74,12 +74,12 @@ impl Signs {
 
 /// A refusal that is an answer, and no fault, to whoever expects it.
 #[derive(Clone, Copy)]
-pub enum Expected {
+pub enum Harmless {
     Absent,
     Exists,
 }
 
-impl Expected {
+impl Harmless {
     pub fn matches(self, error: &impl ProvideErrorMetadata) -> bool {
         match self {
             Self::Absent => ABSENT.show_in(error),

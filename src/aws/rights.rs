@@ -33,8 +33,8 @@ const NOBODY: &str = "minion-manager-probe";
 
 impl Aws {
     /// Each IAM action that reads, with how one small call to it went.
-    pub async fn probe_rights(&self, group: Option<&GroupName>) -> Vec<(&'static str, Result<(), Fault>)> {
-        let groups = [group.cloned().unwrap_or_else(|| NOBODY.into())];
+    pub async fn probe_rights(&self) -> Vec<(&'static str, Result<(), Fault>)> {
+        let groups = [GroupName::from(NOBODY)];
         let [group] = &groups;
         let product = Product { instance_type: "m5.large".into(), platform: Platform::Linux };
         let (configuration, template) = (CopyKind::Configuration.source(NOBODY), CopyKind::Template.source(NOBODY));

@@ -12,7 +12,7 @@ use super::{
     Aws,
     calls::{Call, each_page},
     definition::Definition,
-    faults::{self, Expected},
+    faults::{self, Harmless},
     fields,
     interceptors::RawReply,
 };
@@ -106,7 +106,7 @@ async fn each_version(aws: &Aws, request: VersionsRequest, mut take: impl FnMut(
     each_page(async |token| {
         let raw = RawReply::default();
         let request = request.clone().set_next_token(token).customize().interceptor(raw.clone());
-        let page = aws.calls.send_expecting(DESCRIBE_VERSIONS, Expected::Absent, request.send()).await?;
+        let page = aws.calls.send_expecting(DESCRIBE_VERSIONS, Harmless::Absent, request.send()).await?;
         let Some(next) = page.map(|page| page.next_token) else { return Ok(None) };
         let reply = raw.take();
         for element in fields::items(fields::parse(DESCRIBE_VERSIONS, &reply)?.root(), "launchTemplateVersionSet") {

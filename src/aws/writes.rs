@@ -1,6 +1,6 @@
 //! Carries out one [`CloudWrite`].
 
-use super::{Aws, calls::Call, copies, faults::Expected, group_state::TERMINATING, update};
+use super::{Aws, calls::Call, copies, faults::Harmless, group_state::TERMINATING, update};
 use crate::model::{CloudWrite, Fault, GroupName, HOOK_NAME, HOOK_TIMEOUT_SECONDS, InstanceId};
 
 pub const PROTECT: Call = Call("autoscaling:SetInstanceProtection");
@@ -57,7 +57,7 @@ pub async fn send(aws: &Aws, group: &GroupName, write: &CloudWrite) -> Result<()
         CloudWrite::RemoveHook => {
             let request =
                 client.delete_lifecycle_hook().auto_scaling_group_name(group.as_str()).lifecycle_hook_name(HOOK_NAME);
-            calls.send_expecting(DELETE_HOOK, Expected::Absent, request.send()).await.map(drop)
+            calls.send_expecting(DELETE_HOOK, Harmless::Absent, request.send()).await.map(drop)
         }
         CloudWrite::Heartbeat(instance) => {
             let request = client
@@ -74,7 +74,7 @@ pub async fn send(aws: &Aws, group: &GroupName, write: &CloudWrite) -> Result<()
                 .lifecycle_hook_name(HOOK_NAME)
                 .instance_id(instance.as_str())
                 .lifecycle_action_result(CONTINUE);
-            calls.send_expecting(COMPLETE_HOOK, Expected::Absent, request.send()).await.map(drop)
+            calls.send_expecting(COMPLETE_HOOK, Harmless::Absent, request.send()).await.map(drop)
         }
     }
 }

@@ -7,7 +7,7 @@ use rust_decimal::Decimal;
 
 use super::{
     ledger::{Ledger, Level},
-    scenario::{Change, Fleet, Scenario, Shift},
+    scenario::{Change, FleetSpec, Scenario, Shift},
 };
 use crate::model::Price;
 
@@ -40,7 +40,7 @@ pub fn clairvoyant(scenario: &Scenario) -> Ledger {
     ledger
 }
 
-fn cheapest<'a>(fleet: &Fleet, offers: impl IntoIterator<Item = &'a Offer>) -> Level {
+fn cheapest<'a>(fleet: &FleetSpec, offers: impl IntoIterator<Item = &'a Offer>) -> Level {
     let priced = offers.into_iter().filter_map(|offer| Some((offer.price?, offer.capacity.unwrap_or(u32::MAX))));
     let mut level = Level { ready_on_demand: fleet.nodes, ..Level::default() };
     for (price, capacity) in priced.filter(|(price, _)| *price < fleet.on_demand_price).sorted() {

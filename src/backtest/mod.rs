@@ -15,7 +15,7 @@ mod simulated;
 pub mod words;
 
 pub use input::InputError;
-pub use scenario::{Fleet, MOST_NODES, Scenario, SpotPrices, Unreplayable};
+pub use scenario::{FleetSpec, MOST_NODES, Scenario, SpotPrices, Unreplayable};
 
 use self::outcome::{CLAIRVOYANT, MINION_MANAGER, ON_DEMAND, Outcome, PLAIN_SPOT};
 use crate::model::Settings;
@@ -29,7 +29,7 @@ pub fn replay(scenario: &Scenario, settings: &Settings, progress: impl FnMut(f64
         (PLAIN_SPOT, simulated::run(scenario, None, |_| {})),
         (CLAIRVOYANT, calculated::clairvoyant(scenario)),
     ];
-    let Fleet { instance_type, nodes, on_demand_price } = scenario.fleet.clone();
+    let FleetSpec { instance_type, nodes, on_demand_price } = scenario.fleet.clone();
     Outcome {
         hours: ledger::hours(scenario.length),
         instance_type,

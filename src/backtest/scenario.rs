@@ -25,7 +25,7 @@ const MOST_NODE_DAYS: i64 = 100_000;
 const MOST_ZONES: usize = 64;
 
 #[derive(Clone, Debug)]
-pub struct Fleet {
+pub struct FleetSpec {
     pub instance_type: InstanceType,
     /// From 1 to [`MOST_NODES`].
     pub nodes: u32,
@@ -77,7 +77,7 @@ pub(super) struct Change {
 }
 
 pub struct Scenario {
-    pub(super) fleet: Fleet,
+    pub(super) fleet: FleetSpec,
     pub(super) zones: Vec<Zone>,
     /// Above zero.
     pub(super) length: Seconds,
@@ -90,7 +90,7 @@ pub struct Scenario {
 type Traces = BTreeMap<Zone, CapacityTrace>;
 
 impl Scenario {
-    pub fn new(fleet: Fleet, prices: SpotPrices, traces: Vec<(Zone, CapacityTrace)>) -> Result<Self, Unreplayable> {
+    pub fn new(fleet: FleetSpec, prices: SpotPrices, traces: Vec<(Zone, CapacityTrace)>) -> Result<Self, Unreplayable> {
         let traces = by_zone(traces, &prices)?;
         let (zones, span): (Vec<_>, _) = match &prices {
             SpotPrices::Constant(_) => (traces.keys().cloned().collect(), None),

@@ -4,7 +4,7 @@ use std::{cell::RefCell, rc::Rc};
 
 use super::{
     ledger::{Ledger, Level},
-    scenario::{Change, Fleet, Scenario, Shift},
+    scenario::{Change, FleetSpec, Scenario, Shift},
 };
 use crate::{
     model::{InstanceId, Market, Notice, Purchase, Settings, ShortageCause, TypeInfo, wish_name},
@@ -51,7 +51,7 @@ pub fn run(scenario: &Scenario, settings: Option<&Settings>, mut progress: impl 
 }
 
 fn set_scene(state: &mut State, scenario: &Scenario, first: &[Change], managed: bool) {
-    let Fleet { instance_type, nodes, on_demand_price } = &scenario.fleet;
+    let FleetSpec { instance_type, nodes, on_demand_price } = &scenario.fleet;
     state.timings = TIMINGS;
     state.quirks =
         Quirks { retry_after_change: Some(10), standby_delay: 0, read_lag: 0, ec2_lag: 0, ..Quirks::default() };
@@ -74,7 +74,7 @@ fn set_scene(state: &mut State, scenario: &Scenario, first: &[Change], managed: 
     }
 }
 
-fn apply(state: &mut State, fleet: &Fleet, changes: &[Change]) {
+fn apply(state: &mut State, fleet: &FleetSpec, changes: &[Change]) {
     for Change { zone, shift, .. } in changes {
         match *shift {
             Shift::Price(price) => state.set_spot_price(&fleet.instance_type, zone, price),
@@ -83,7 +83,7 @@ fn apply(state: &mut State, fleet: &Fleet, changes: &[Change]) {
     }
 }
 
-fn enter(ledger: &mut Ledger, state: &State, fleet: &Fleet, happening: &Happening) {
+fn enter(ledger: &mut Ledger, state: &State, fleet: &FleetSpec, happening: &Happening) {
     match happening {
         Happening::Launched(..) | Happening::Joined(_) => ledger.set(state.now, level(state, fleet, None)),
         Happening::Stopping(instance, _) => ledger.set(state.now, level(state, fleet, Some(instance))),
@@ -96,7 +96,7 @@ fn enter(ledger: &mut Ledger, state: &State, fleet: &Fleet, happening: &Happenin
     }
 }
 
-fn level(state: &State, fleet: &Fleet, stopping: Option<&InstanceId>) -> Level {
+fn level(state: &State, fleet: &FleetSpec, stopping: Option<&InstanceId>) -> Level {
     let spot_prices = state.spot.prices.get(&fleet.instance_type);
     let mut level = Level::default();
     for instance in state.instances().filter(|instance| instance.is_alive() && Some(instance.id()) != stopping) {

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     backtest::{
-        self, Fleet, MOST_NODES, Scenario, SpotPrices, capacity,
+        self, FleetSpec, MOST_NODES, Scenario, SpotPrices, capacity,
         outcome::Outcome,
         prices::{self, DateOrder, Filter},
         report, words,
@@ -111,7 +111,7 @@ impl Backtest {
         let traces = self.capacity.iter().map(|(zone, file)| Ok((zone.clone(), capacity::load(file)?)));
         let traces = traces.collect::<anyhow::Result<_>>()?;
         let (prices, on_demand_price) = self.prices()?;
-        let fleet = Fleet { instance_type: self.instance_type.clone(), nodes: self.nodes, on_demand_price };
+        let fleet = FleetSpec { instance_type: self.instance_type.clone(), nodes: self.nodes, on_demand_price };
         Ok(Scenario::new(fleet, prices, traces)?)
     }
 

@@ -25,6 +25,7 @@ impl Completions {
         // The generator panics on a write that fails, so it is kept away from the pipe.
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Cli::command(), PROGRAM, &mut script);
-        output::print(&String::from_utf8_lossy(&script))
+        // clap_complete 4.6 spells a program's hyphen in two ways for bash, and so completes nothing after a subcommand.
+        output::print(&String::from_utf8_lossy(&script).replace("minion__subcmd__manager", "minion__manager"))
     }
 }

@@ -1,6 +1,9 @@
 //! What the groups cost and save, as every report words it.
 
-use std::fmt::{self, Display};
+use std::{
+    fmt::{self, Display},
+    iter::Sum,
+};
 
 use rust_decimal::Decimal;
 use serde::Serialize;
@@ -18,10 +21,14 @@ pub struct Bill {
 
 impl Bill {
     pub fn of(groups: &[GroupStatus]) -> Self {
-        Self {
-            hourly_cost: groups.iter().map(|group| group.hourly_cost).sum(),
-            hourly_savings: groups.iter().map(|group| group.hourly_savings).sum(),
-        }
+        groups.iter().map(|group| Self { hourly_cost: group.hourly_cost, hourly_savings: group.hourly_savings }).sum()
+    }
+}
+
+impl Sum for Bill {
+    fn sum<I: Iterator<Item = Self>>(bills: I) -> Self {
+        let (costs, savings): (Vec<_>, Vec<_>) = bills.map(|bill| (bill.hourly_cost, bill.hourly_savings)).unzip();
+        Self { hourly_cost: costs.into_iter().sum(), hourly_savings: savings.into_iter().sum() }
     }
 }
 

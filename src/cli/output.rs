@@ -116,7 +116,7 @@ pub fn counted(count: usize, noun: &str) -> String {
 }
 
 /// Spells control characters out, so that a name can neither start a line nor steer the terminal.
-pub fn printable(text: impl Display) -> String {
+fn printable(text: impl Display) -> String {
     let spelt = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
     text.to_string().chars().map(spelt).collect()
 }

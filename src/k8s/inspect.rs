@@ -2,22 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use futures_util::future::try_join_all;
 use itertools::Itertools;
 use k8s_openapi::api::{
-    authorization::v1::{
-        ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec, SubjectAccessReview,
-        SubjectAccessReviewSpec,
-    },
     coordination::v1::Lease,
     core::v1::{ConfigMap, Pod, PodSpec},
     rbac::v1::ClusterRoleBinding,
 };
-use kube::{
-    ResourceExt,
-    api::{ListParams, PostParams},
-    core::PartialObjectMeta,
-};
+use kube::{ResourceExt, api::ListParams, core::PartialObjectMeta};
 
 use super::{
     APP, Kube,
@@ -32,32 +23,8 @@ const USUAL_NAMESPACE: &str = "kube-system";
 const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
 const UPSTREAM_BINDING: &str = "mm-rolebinding";
 
-#[derive(Clone, Copy)]
-enum Scope {
-    Cluster,
-    Events,
-    Home,
-    /// Only the object that has our name.
-    Own,
-}
-
-/// Every right that the daemon uses: API group, resource, verbs and where.
-const RIGHTS: [(&str, &str, &[&str], Scope); 11] = [
-    ("", "nodes", &["get", "list", "watch", "patch"], Scope::Cluster),
-    ("", "pods", &["get", "list"], Scope::Cluster),
-    ("", "pods/eviction", &["create"], Scope::Cluster),
-    ("policy", "poddisruptionbudgets", &["list"], Scope::Cluster),
-    ("", "persistentvolumeclaims", &["get"], Scope::Cluster),
-    ("", "persistentvolumes", &["get"], Scope::Cluster),
-    ("storage.k8s.io", "volumeattachments", &["list"], Scope::Cluster),
-    ("", "events", &["create"], Scope::Events),
-    ("", "configmaps", &["get", "list", "create", "update", "delete"], Scope::Home),
-    ("coordination.k8s.io", "leases", &["create"], Scope::Home),
-    ("coordination.k8s.io", "leases", &["get", "update"], Scope::Own),
-];
-
 /// None if the caller lacks the right to ask.
-fn if_allowed<T>(answer: Result<T, Fault>) -> Result<Option<T>, Fault> {
+pub(super) fn if_allowed<T>(answer: Result<T, Fault>) -> Result<Option<T>, Fault> {
     match answer {
         Err(fault) if fault.kind == FaultKind::Denied => Ok(None),
         answer => answer.map(Some),
@@ -68,7 +35,7 @@ impl Kube {
     /// Unless a namespace was given, moves to that of this cluster's records, or else of the Lease.
     pub async fn in_daemon_namespace(mut self) -> Result<Self, Fault> {
         if self.namespace.is_some() {
-            return Ok(self);
+            return self.refuse_if_daemon_is_elsewhere().await.map(|()| self);
         }
         let by_records = self.namespace_of::<ConfigMap>(records_of(&self.cluster)).await;
         let by_lease = || self.namespace_of::<Lease>(ListParams::default().fields(&format!("metadata.name={APP}")));
@@ -95,34 +62,6 @@ impl Kube {
         Ok(self.daemon_pods().await?.into_iter().filter_map(|pod| pod.node_name.map(NodeName::from)).collect())
     }
 
-    /// Each right that the daemon needs, such as "patch nodes", and whether its service account has it. A caller who
-    /// may not ask about others is told about their own rights.
-    pub async fn probe_rights(&self, event_namespace: &str) -> Result<Vec<(String, bool)>, Fault> {
-        let pods = if_allowed(self.daemon_pods().await)?.unwrap_or_default();
-        let account = pods.into_iter().find_map(|pod| pod.service_account_name).unwrap_or_else(|| APP.into());
-        let mut probes = Vec::new();
-        for (group, path, verbs, scope) in RIGHTS {
-            let mut parts = path.split('/').map(str::to_owned);
-            let target = ResourceAttributes {
-                group: Some(group.into()),
-                resource: parts.next(),
-                subresource: parts.next(),
-                namespace: match scope {
-                    Scope::Cluster => None,
-                    Scope::Events => Some(event_namespace.into()),
-                    Scope::Home | Scope::Own => Some(self.namespace().into()),
-                },
-                name: matches!(scope, Scope::Own).then(|| APP.into()),
-                ..ResourceAttributes::default()
-            };
-            for &verb in verbs {
-                let allowed = self.may(&account, ResourceAttributes { verb: Some(verb.into()), ..target.clone() });
-                probes.push(async move { Ok((format!("{verb} {path}"), allowed.await?)) });
-            }
-        }
-        try_join_all(probes).await
-    }
-
     /// What keikoproj/minion-manager has left in the cluster, as far as the caller can see.
     pub async fn upstream_leftovers(&self) -> Vec<String> {
         let binding = self.get(&self.everywhere::<ClusterRoleBinding>(), UPSTREAM_BINDING).await;
@@ -141,42 +80,30 @@ impl Kube {
         listed.into_iter().flatten_ok().process_results(|owners| owners.counts().into_iter().collect())
     }
 
+    /// In the wrong namespace, `release` would see no leader and no records, and work against the daemon.
+    async fn refuse_if_daemon_is_elsewhere(&self) -> Result<(), Fault> {
+        let homes = if_allowed(self.namespaces_of::<ConfigMap>(records_of(&self.cluster)).await)?.unwrap_or_default();
+        let given = self.namespace();
+        if homes.is_empty() || homes.contains(given) || self.get(&self.at_home::<Lease>(), APP).await?.is_some() {
+            return Ok(());
+        }
+        let found = format!("POD_NAMESPACE is {given}, but this cluster's records are in {}", homes.iter().join(", "));
+        Err(Fault::new(FaultKind::Refused, format!("{found}: correct it or unset it")))
+    }
+
+    async fn namespaces_of<K: Object>(&self, which: ListParams) -> Result<BTreeSet<String>, Fault> {
+        self.list(&self.everywhere::<PartialObjectMeta<K>>(), which, |object| object.namespace()).await
+    }
+
     async fn namespace_of<K: Object>(&self, which: ListParams) -> Result<Option<String>, Fault> {
-        let api = self.everywhere::<PartialObjectMeta<K>>();
-        let namespaces: BTreeSet<_> = self.list(&api, which, |object| object.namespace()).await?;
-        namespaces.into_iter().at_most_one().map_err(|mut namespaces| {
+        self.namespaces_of::<K>(which).await?.into_iter().at_most_one().map_err(|mut namespaces| {
             let found = format!("{APP} has {} in several namespaces ({})", K::plural(&()), namespaces.join(", "));
             Fault::new(FaultKind::Refused, format!("{found}: set POD_NAMESPACE to the daemon's"))
         })
     }
 
-    async fn daemon_pods(&self) -> Result<Vec<PodSpec>, Fault> {
+    pub(super) async fn daemon_pods(&self) -> Result<Vec<PodSpec>, Fault> {
         let ours = ListParams::default().labels(&format!("app={APP}"));
         self.list(&self.at_home(), ours.fields(UNFINISHED), |pod: Pod| pod.spec).await
-    }
-
-    async fn may(&self, account: &str, attributes: ResourceAttributes) -> Result<bool, Fault> {
-        let (namespace, resource_attributes) = (self.namespace(), Some(attributes));
-        let groups = ["system:authenticated", "system:serviceaccounts", &format!("system:serviceaccounts:{namespace}")];
-        let spec = SubjectAccessReviewSpec {
-            user: Some(format!("system:serviceaccount:{namespace}:{account}")),
-            groups: Some(groups.map(String::from).into()),
-            resource_attributes: resource_attributes.clone(),
-            ..Default::default()
-        };
-        let status = match if_allowed(self.review(SubjectAccessReview { spec, ..Default::default() }).await)? {
-            Some(review) => review.status,
-            None => {
-                let spec = SelfSubjectAccessReviewSpec { resource_attributes, ..Default::default() };
-                self.review(SelfSubjectAccessReview { spec, ..Default::default() }).await?.status
-            }
-        };
-        Ok(status.is_some_and(|status| status.allowed))
-    }
-
-    /// A review is created, but never stored, so it needs no fence.
-    async fn review<K: Object>(&self, review: K) -> Result<K, Fault> {
-        let operation = format!("create {}", K::plural(&()));
-        self.call(&operation, self.everywhere().create(&PostParams::default(), &review)).await
     }
 }

@@ -10,6 +10,7 @@ mod marks;
 mod node;
 mod pod;
 mod pods;
+mod rights;
 mod store;
 mod view;
 mod volume;

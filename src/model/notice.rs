@@ -55,7 +55,7 @@ pub enum Setback {
     JoinTimeout,
     #[error("{0}")]
     Blocked(Blocker),
-    #[error("the tag is gone, or not-terminate is set")]
+    #[error("the tag is gone, not-terminate is set, or the group is being released")]
     Stopped,
     #[error("AWS refuses to put it in standby")]
     Refused,

@@ -48,8 +48,9 @@ pub enum Reason {
     #[error("its tag is gone but it still has our launch settings: `minion-manager release` gives the owner's back")]
     NotReleased,
     #[error(
-        "the owner's {0} would make AWS replace running nodes undrained: first let the daemon match the nodes to it \
-         (tag the group no-spot for an on-demand split), then remove the tag"
+        "the owner's {0} would make AWS replace running nodes undrained: first tag the group {wish} and let the daemon \
+         match the nodes to it, then remove the tag",
+        wish = if .0.percent == 100 { "no-spot" } else { "use-spot, with no on-demand-base or on-demand-percent," }
     )]
     ReleaseUnsafe(Split),
 

@@ -179,6 +179,11 @@ pub enum Phase {
 }
 
 impl Replacement {
+    /// Whether the group has a node too many if the victim stays.
+    pub fn leaves_a_spare(&self) -> bool {
+        !self.newcomers.is_empty() || self.method == Method::Discard
+    }
+
     pub fn takes_a_turn(&self) -> bool {
         !matches!(self.phase, Phase::Parked { aside: true, .. })
     }
@@ -255,6 +260,11 @@ impl Record {
             || self.overshoot.is_some()
             || self.raised_max.is_some()
             || !self.warned.is_empty()
+    }
+
+    /// By how much desired ends above the owner's if every replacement is stopped now, since nothing is terminated then.
+    pub fn growth_if_stopped(&self) -> u32 {
+        self.replacements.iter().filter(|r| r.leaves_a_spare()).map(|replacement| replacement.weight).sum()
     }
 
     /// The replacements that count against `max-surge` and `--max-concurrent`.

@@ -20,11 +20,15 @@ pub fn tidy(draft: &mut Draft<'_, '_>, stance: &Stance<'_>) -> bool {
             }
             false
         }
-        Stance::Withdraw | Stance::Release if !at_rest => false,
-        Stance::Release if !restored => {
+        Stance::Release if draft.record.has_work() => {
+            switch::foresee_restore(draft);
+            false
+        }
+        Stance::Release if !restored && (at_rest || restore_is_overdue(draft)) => {
             switch::restore(draft);
             false
         }
+        Stance::Withdraw | Stance::Release if !at_rest => false,
         Stance::Withdraw | Stance::Release => {
             if !restored {
                 draft.wait(Reason::NotReleased);
@@ -34,6 +38,13 @@ pub fn tidy(draft: &mut Draft<'_, '_>, stance: &Stance<'_>) -> bool {
             restored && no_hook && no_copies
         }
     }
+}
+
+/// The owner's settings were sent and do not show, as when the right to write was missing. They are safe to send again.
+fn restore_is_overdue(draft: &Draft<'_, '_>) -> bool {
+    let record = &draft.record;
+    record.expected.last().is_some_and(|last| ownership::same(last, &record.original))
+        && record.sent.is_some_and(|sent| draft.would_show(sent))
 }
 
 /// True once it is gone.

@@ -1,12 +1,16 @@
 //! What a pass tells whoever runs it.
 
-use crate::model::{Disposal, GroupName, GroupStatus, InstanceType, Notice, Price, Recommendation, Timestamp, Zone};
+use crate::model::{
+    Disposal, Fault, GroupName, GroupStatus, InstanceType, Notice, Price, Recommendation, Timestamp, Zone,
+};
 
 #[derive(Debug, Default)]
 pub struct PassReport {
     /// It read every group, not only those with work under way.
     pub full: bool,
     pub notices: Vec<(GroupName, Notice)>,
+    /// Writes for which a right is missing.
+    pub denied: Vec<(GroupName, Fault)>,
     /// The receipts of queue messages that may now be deleted.
     pub finished_messages: Vec<(String, Disposal)>,
 }

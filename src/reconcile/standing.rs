@@ -63,6 +63,9 @@ pub fn conclude(state: &mut State, plan: GroupPlan, outcome: Outcome, planned_at
     }
     for fault in faults {
         tracing::debug!(group = %name, "{fault}");
+        if fault.kind == FaultKind::Denied {
+            state.report.denied.push((name.clone(), fault.clone()));
+        }
         let reason = Reason::WriteFailed(fault.text);
         if !matches!(fault.kind, FaultKind::Outdated | FaultKind::NotLeader) && !reasons.contains(&reason) {
             reasons.push(reason);

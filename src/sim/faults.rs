@@ -17,6 +17,7 @@ pub struct Faults {
     pub crash_at: Option<CrashPoint>,
     pub api_server_down_until: Seconds,
     pub prices_unreachable: bool,
+    pub aws_writes_denied: bool,
     /// The writes that the daemon has tried, to AWS and to Kubernetes.
     pub writes: u32,
     /// The daemon is dead, and nothing more of its pass gets out.
@@ -47,6 +48,7 @@ impl Default for Faults {
             crash_at: None,
             api_server_down_until: 0,
             prices_unreachable: false,
+            aws_writes_denied: false,
             writes: 0,
             crashed: false,
         }
@@ -91,6 +93,9 @@ impl State {
     /// Makes a write, with all that can go wrong around it. The world answers at once.
     pub(super) fn write<T>(&mut self, api: Api, write: impl FnOnce(&mut Self) -> Result<T, Fault>) -> Result<T, Fault> {
         self.admit(api)?;
+        if api == Api::Aws && self.faults.aws_writes_denied {
+            return Err(Fault::new(FaultKind::Denied, "the right to write is missing"));
+        }
         let number = self.faults.writes;
         self.faults.writes += 1;
         self.crash_if_due(CrashPoint::Before(number))?;

@@ -9,7 +9,7 @@ use crate::{
     reconcile::Overview,
 };
 
-pub(super) struct Fleet {
+pub(super) struct FleetGauges {
     instances: GaugeVec,
     launch_market: GaugeVec,
     cost: GaugeVec,
@@ -37,7 +37,7 @@ fn age(since: Timestamp, now: Timestamp) -> f64 {
     now.duration_since(since).as_secs_f64().max(0.0)
 }
 
-impl Fleet {
+impl FleetGauges {
     pub fn new(new: &Registrar) -> Result<Self> {
         Ok(Self {
             instances: new.gauges("group_instances", &["group", "market"], "A group's instances by market.")?,

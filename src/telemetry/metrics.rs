@@ -5,14 +5,14 @@ use prometheus::{
 };
 use strum::IntoEnumIterator;
 
-use super::{counts::Counts, fleet::Fleet};
+use super::{counts::Counts, fleet::FleetGauges};
 use crate::model::Disposal;
 
 const PASS_SECONDS: [f64; 11] = [0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0];
 
 pub(super) struct Metrics {
     pub registry: Registry,
-    pub fleet: Fleet,
+    pub fleet: FleetGauges,
     pub counts: Counts,
     pub leader: IntGauge,
     pub last_success: IntGauge,
@@ -46,7 +46,7 @@ impl Metrics {
         let new = Registrar(Registry::new_custom(Some("minion_manager".into()), None)?);
         let pass_duration = HistogramOpts::new("pass_duration_seconds", "How long the passes that finished took.");
         let metrics = Self {
-            fleet: Fleet::new(&new)?,
+            fleet: FleetGauges::new(&new)?,
             counts: Counts::new(&new)?,
             leader: new.add(IntGauge::new("leader", "1 on the replica that acts, 0 on the others.")?)?,
             last_success: new.add(IntGauge::new(

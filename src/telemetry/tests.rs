@@ -70,7 +70,12 @@ fn busy(groups: &[&str]) -> Telemetry {
         Notice::SpotWarning("i-1".into()),
     ];
     let notices = groups.iter().flat_map(|&group| notices.clone().map(|notice| (group.into(), notice))).collect();
-    let report = PassReport { full: true, notices, finished_messages: vec![("r".into(), Disposal::Foreign)] };
+    let report = PassReport {
+        full: true,
+        notices,
+        finished_messages: vec![("r".into(), Disposal::Foreign)],
+        denied: Vec::new(),
+    };
     let telemetry = Telemetry::new(Duration::from_secs(30)).unwrap();
     telemetry.set_leader(true);
     telemetry.aws_call("ec2", "DescribeImages", None);

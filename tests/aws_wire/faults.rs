@@ -100,7 +100,7 @@ async fn each_read_right_is_probed_with_one_call() {
         _ => Reply::empty(),
     })
     .await;
-    let results = server.aws.probe_rights(None).await;
+    let results = server.aws.probe_rights().await;
     let failed: Vec<_> = results.iter().filter_map(|(right, got)| Some((*right, got.clone().err()?.kind))).collect();
     assert_eq!(failed, [("ec2:DescribeImages", Denied), ("pricing:GetProducts", Transient)]);
 

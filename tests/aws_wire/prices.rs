@@ -131,7 +131,7 @@ async fn govcloud_has_no_prices_and_says_what_to_do() {
     let fault = server.aws.on_demand_prices(&[linux("m5.large")]).await.remove(0).1.unwrap_err();
     assert!(fault.text.contains("--ignore-prices"), "{fault}");
     assert!(server.requests().is_empty());
-    assert!(server.aws.probe_rights(None).await.contains(&("pricing:GetProducts", Err(fault))));
+    assert!(server.aws.probe_rights().await.contains(&("pricing:GetProducts", Err(fault))));
 }
 
 #[tokio::test]

@@ -3,21 +3,21 @@
 use std::{collections::BTreeMap, net::TcpListener, sync::mpsc, thread};
 
 use axum::{Router, http::StatusCode, routing::post};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
 use crate::support::Folder;
 
-const ONE_DAY: [&str; 2] = ["2026-01-02T00:00:00Z", "2026-01-01T00:00:00Z"];
+const ONE_DAY: [i64; 2] = [1, 2];
 const FLAGS: &str = "--nodes 2 --region eu-west-1";
 
-/// Spot is a dollar at each of `times`. Pricing refuses without an on-demand price. Also gives the requests' bodies.
-fn stand_in(times: &'static [&str], on_demand: Option<&'static str>) -> (Folder, mpsc::Receiver<String>) {
+/// Spot is a dollar at each of `days_ago`. Pricing refuses without an on-demand price. Also gives the requests' bodies.
+fn stand_in(days_ago: &'static [i64], on_demand: Option<&'static str>) -> (Folder, mpsc::Receiver<String>) {
     let (log, requests) = mpsc::channel();
     let answer = move |body: String| async move {
         log.send(body.clone()).ok();
         if body.contains("Action=DescribeSpotPriceHistory") {
-            return (StatusCode::OK, spot_history(times));
+            return (StatusCode::OK, spot_history(days_ago));
         }
         let Some(price) = on_demand else {
             return (StatusCode::BAD_REQUEST, json!({"__type": "AccessDeniedException", "message": "no"}).to_string());
@@ -38,14 +38,16 @@ fn stand_in(times: &'static [&str], on_demand: Option<&'static str>) -> (Folder,
     (folder, requests)
 }
 
-fn spot_history(times: &[&str]) -> String {
-    let row = |time| {
+fn spot_history(days_ago: &[i64]) -> String {
+    let now = Timestamp::now();
+    let row = |days: &i64| {
+        let time = now - SignedDuration::from_hours(24 * days);
         format!(
             "<item><instanceType>m5.large</instanceType><availabilityZone>eu-west-1a</availabilityZone>\
              <spotPrice>1.0</spotPrice><timestamp>{time}</timestamp></item>"
         )
     };
-    let rows: String = times.iter().map(row).collect();
+    let rows: String = days_ago.iter().map(row).collect();
     format!(
         "<DescribeSpotPriceHistoryResponse><spotPriceHistorySet>{rows}</spotPriceHistorySet>\
          </DescribeSpotPriceHistoryResponse>"

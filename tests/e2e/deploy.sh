@@ -57,6 +57,7 @@ stage_chart() {
   done
 
   start_kubernetes
+  apply_manifest_as_documented
   install_chart_with_defaults
   upgrade_chart_with_every_option
 }
@@ -65,6 +66,14 @@ stage_chart() {
 chart_refuses() {
   ! helm template deploy/chart "${@:2}" >"$work/refusal" 2>&1 || fail "the chart accepted ${*:2}"
   grep -qF "$1" "$work/refusal" || fail "the chart refused ${*:2} without saying '$1': $(<"$work/refusal")"
+}
+
+apply_manifest_as_documented() {
+  local line
+  line=$(grep '^sed .* kubectl apply -f -$' docs/getting-started.md)
+  IMAGE=example.com/mm bash -c "$line --dry-run=server --output json" |
+    jq --exit-status '.items[].spec.template.spec.containers[0].image | values | test("^example.com/mm:[0-9.]+$")' \
+      >/dev/null || fail "the sed command in docs/getting-started.md does not set the image"
 }
 
 install_chart_with_defaults() {
@@ -94,9 +103,10 @@ upgrade_chart_with_every_option() {
 
   installed deployment '.spec.template.spec.containers[0]
     | .image == "registry.example.com/minion-manager:1.2.3"
-      and .args == ["--cluster-name=prod", "--region=us-gov-west-1", "--interruption-queue=https://sqs.example.com/1/q",
-                    "--events-only", "--max-surge=25%"]
-      and (.env | from_entries | .EVENT_NAMESPACE == "instance-manager" and .RUST_LOG == "debug")'
+      and .args == ["--cluster-name=prod", "--max-surge=25%"]
+      and (.env | from_entries | .EVENT_NAMESPACE == "instance-manager" and .RUST_LOG == "debug"
+        and .MINION_MANAGER_REGION == "us-gov-west-1" and .MINION_MANAGER_EVENTS_ONLY == "true"
+        and .MINION_MANAGER_INTERRUPTION_QUEUE == "https://sqs.example.com/1/q")'
   installed serviceaccount '.metadata.annotations["eks.amazonaws.com/role-arn"] == "arn:aws:iam::111122223333:role/mm"'
   installed servicemonitor '.metadata.labels.release == "prometheus" and .spec.endpoints[0].port == "http"'
   installed prometheusrule '.metadata.labels.release == "prometheus"'

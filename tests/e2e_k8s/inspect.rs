@@ -27,12 +27,14 @@ async fn the_daemons_namespace_is_found() {
     assert_eq!(found(laptop(connection("moved")).await).await.unwrap(), "kube-system");
     save_in("here").await;
     assert_eq!(found(laptop(connection("moved")).await).await.unwrap(), "here");
-    assert_eq!(found(laptop(within("given", "moved")).await).await.unwrap(), "given");
+    assert_eq!(found(laptop(within("given", "new")).await).await.unwrap(), "given");
+    assert!(found(laptop(within("given", "moved")).await).await.unwrap_err().text.contains("records are in here"));
     let mut forbidden = config("KUBECONFIG").await;
     forbidden.default_namespace = "context".into();
     assert_eq!(found(Kube::connect_by(forbidden, connection("moved")).await.unwrap()).await.unwrap(), "context");
     save_in("there").await;
     assert!(found(laptop(connection("moved")).await).await.unwrap_err().text.contains("(here, there)"));
+    assert_eq!(found(laptop(within("there", "moved")).await).await.unwrap(), "there");
 }
 
 #[tokio::test]

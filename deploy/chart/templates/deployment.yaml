@@ -44,15 +44,6 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - {{ required "name the cluster: --set clusterName=NAME" .Values.clusterName | printf "--cluster-name=%s" | quote }}
-            {{- with .Values.region }}
-            - {{ printf "--region=%s" . | quote }}
-            {{- end }}
-            {{- with .Values.interruptionQueue }}
-            - {{ printf "--interruption-queue=%s" . | quote }}
-            {{- end }}
-            {{- if .Values.eventsOnly }}
-            - "--events-only"
-            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ . | quote }}
             {{- end }}
@@ -67,6 +58,19 @@ spec:
                   fieldPath: metadata.namespace
             - name: EVENT_NAMESPACE
               value: {{ .Values.eventNamespace | quote }}
+            {{- /* Variables, not flags, so that `kubectl exec … check` sees them too. */}}
+            {{- with .Values.region }}
+            - name: MINION_MANAGER_REGION
+              value: {{ . | quote }}
+            {{- end }}
+            {{- with .Values.interruptionQueue }}
+            - name: MINION_MANAGER_INTERRUPTION_QUEUE
+              value: {{ . | quote }}
+            {{- end }}
+            {{- if .Values.eventsOnly }}
+            - name: MINION_MANAGER_EVENTS_ONLY
+              value: "true"
+            {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}

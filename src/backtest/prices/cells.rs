@@ -61,6 +61,12 @@ pub fn platform(cell: &str) -> Platform {
     }
 }
 
+/// With or without a licence on top.
+pub fn is_platform(cell: &str) -> bool {
+    let (name, families) = (bare(cell), ["linuxwith", "windows", "redhat", "rhel", "suse", "ubuntu"]);
+    platform(cell) != Platform::Other || families.iter().any(|family| name.starts_with(family))
+}
+
 pub fn is_instance_type(cell: &str) -> bool {
     let cell = cell.to_ascii_lowercase();
     let sizes = ["nano", "micro", "small", "medium", "large", "metal"];

@@ -54,6 +54,7 @@ pub struct Gathered<'a> {
     pub on_demand: BTreeSet<Price>,
     pub assumed_type: bool,
     pub assumed_dollars: bool,
+    pub assumed_year_last: bool,
     unwanted: BTreeMap<Unwanted, Tally>,
     places: BTreeMap<Place, Series<'a>>,
 }
@@ -67,6 +68,7 @@ impl<'a> Gathered<'a> {
             on_demand: BTreeSet::new(),
             assumed_type: false,
             assumed_dollars: false,
+            assumed_year_last: false,
             unwanted: BTreeMap::new(),
             places: BTreeMap::new(),
         }
@@ -155,6 +157,7 @@ impl<'a> Gathered<'a> {
             self.assumed_type
                 .then(|| format!("Rows that name no instance type are taken as {}.", self.filter.instance_type)),
             self.assumed_dollars.then(|| "Prices with the sign of another currency are taken as dollars.".into()),
+            self.assumed_year_last.then(|| "A year of two digits is taken as the last part of its date.".into()),
             zones.clone().any(|zone| zone.is_empty()).then(|| {
                 "The rows name no zone, so they are taken as one zone. If they come from several, \
                     the price seems to change more often than it did."

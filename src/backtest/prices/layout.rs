@@ -7,7 +7,7 @@ use itertools::Itertools;
 use strum::{EnumCount, IntoEnumIterator};
 
 use super::{cells, place, time};
-use crate::{backtest::input::quoted, model::Platform};
+use crate::backtest::input::quoted;
 
 /// What may follow a column's name, as in "Spot price (USD/hr)".
 const UNITS: [&str; 14] =
@@ -41,9 +41,9 @@ impl Column {
             Self::Price => &["spotprice", "pricespot", "price", "hourlyprice", "spotcost", "spotrate", "cost", "spot"],
             Self::OnDemand => &["ondemandprice", "priceondemand", "ondemand", "odprice"],
             Self::Zone => &["availabilityzone", "az", "zone", "zonename", "availabilityzoneid", "azid", "zoneid"],
-            Self::Region => &["region", "regioncode", "awsregion", "regionname"],
+            Self::Region => &["region", "regioncode", "awsregion", "regionname", "location"],
             Self::Type => &["instancetype"],
-            Self::Platform => &["productdescription", "operatingsystem", "os"],
+            Self::Platform => &["productdescription", "operatingsystem", "os", "platformdetails", "platform"],
         }
     }
 
@@ -64,7 +64,7 @@ impl Column {
             Self::Zone => place::is_zone(cell),
             Self::Region => place::is_region(cell),
             Self::Type => cells::is_instance_type(cell),
-            Self::Platform => cells::platform(cell) != Platform::Other,
+            Self::Platform => cells::is_platform(cell),
         }
     }
 }

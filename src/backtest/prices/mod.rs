@@ -49,7 +49,6 @@ pub struct PriceHistory {
     /// In order of time, with one price an instant. No zone is empty.
     pub zones: BTreeMap<Zone, Vec<(Timestamp, Price)>>,
     pub rows_read: u64,
-    /// As many as `zones` holds.
     pub rows_used: u64,
     /// What the rows of the wanted type give as the on-demand price, if they agree.
     pub on_demand: Option<Price>,
@@ -83,6 +82,20 @@ impl PriceHistory {
             zones.entry(zone).or_default().push((time, price));
         }
         Self::from_zones(zones)
+    }
+
+    /// AWS also gives each zone's last change before the period that is asked for, however old. It counts from the
+    /// period's start, and if no price has changed since, until its end.
+    pub fn within(mut self, start: Timestamp, end: Timestamp) -> Self {
+        for rows in self.zones.values_mut() {
+            rows.drain(..rows.partition_point(|(time, _)| *time <= start).saturating_sub(1));
+            rows.iter_mut().take(1).for_each(|(time, _)| *time = start.max(*time));
+        }
+        self.rows_used = self.zones.values().map(|rows| rows.len() as u64).sum();
+        if self.span().is_some_and(|(first, last)| first == last && last < end) {
+            self.zones.values_mut().for_each(|rows| rows.extend(rows.last().map(|&(_, price)| (end, price))));
+        }
+        self
     }
 
     /// The times of the earliest row and of the latest.

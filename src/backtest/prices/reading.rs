@@ -134,8 +134,10 @@ impl<'r, 'a> Reading<'r, 'a> {
     }
 
     fn moment(&mut self, row: &Row) -> Result<Moment, InputError> {
-        let moment = time::moment(&row.layout.moment(row.cells));
-        let moment = moment.map_err(|expected| self.bad_time(row, &format!("cannot be read: {expected}")))?;
+        let text = row.layout.moment(row.cells);
+        let moment =
+            time::moment(&text).map_err(|expected| self.bad_time(row, &format!("cannot be read: {expected}")))?;
+        self.gathered.assumed_year_last |= !text.as_bytes().windows(4).any(|four| four.iter().all(u8::is_ascii_digit));
         if let Moment::Ordered(shown, _) = moment {
             let (order, source) = *self.order.get_or_insert((shown, Some(row.line(Column::Time))));
             if order != shown {

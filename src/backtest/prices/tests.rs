@@ -57,6 +57,38 @@ fn a_clean_file_needs_no_notes() {
 }
 
 #[test]
+fn a_history_from_aws_begins_with_its_period_and_has_a_length() {
+    let within = |rows: &[(Timestamp, Price)]| {
+        let history = PriceHistory::from_rows(rows.iter().map(|&(time, price)| (time, "a".into(), price)));
+        let history = history.within("2025-03-01T00:00Z".parse().unwrap(), "2025-04-01T00:00Z".parse().unwrap());
+        history.zones.into_values().flatten().collect_vec()
+    };
+    let [older, old, recent] =
+        [("2024-01-01T00:00Z", "3"), ("2025-01-01T00:00Z", "1"), ("2025-03-09T00:00Z", "2")].map(|(t, p)| point(t, p));
+    assert_eq!(within(&[older, old, recent]), [point("2025-03-01T00:00Z", "1"), recent]);
+    assert_eq!(within(&[old]), [point("2025-03-01T00:00Z", "1"), point("2025-04-01T00:00Z", "1")]);
+}
+
+#[test]
+fn another_system_or_region_is_never_taken_for_ours() {
+    let table = |column, others: &str| {
+        format!("Timestamp,AZ,{column},Price\n2025-03-02T10:00:00Z,eu-west-1a,{others}\n")
+            + &rows("TIME,ZONE,Linux,PRICE", "\n")
+    };
+    assert_same_prices(&table("Image", "Red Hat Enterprise Linux with HA,9"));
+    assert_same_prices(&table("Platform", ",0.04\n2025-03-02T12:00:00Z,eu-west-1a,Windows,9"));
+    let places = "Timestamp,Location,Price\n2025-03-02,US East (Ohio),1\n2025-03-03,US West (Oregon),2";
+    assert_refused(places, "FILE, line 3: the prices are of several regions");
+}
+
+#[test]
+fn a_short_year_is_last_and_a_note_says_so() {
+    let history = read("Timestamp,AZ,Type,Price\n25/01/13 00:00,eu-west-1a,m5.large,1", &filter()).unwrap();
+    assert_eq!(history.span().unwrap().0.to_string(), "2013-01-25T00:00:00Z");
+    assert!(history.notes.concat().contains("A year of two digits"), "{:?}", history.notes);
+}
+
+#[test]
 fn json_is_read_in_every_wrapping() {
     let object =
         r#"{"AvailabilityZone": "ZONE", "InstanceType": "m5.large", "SpotPrice": "PRICE", "Timestamp": "TIME"}"#;

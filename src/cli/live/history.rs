@@ -26,13 +26,14 @@ pub fn price_history(
         let aws =
             Aws::connect(connection).await.context("no --prices or --spot-price is given, and AWS cannot be asked")?;
         let (instance_type, region) = (&product.instance_type, aws.region());
-        let since = later(Timestamp::now(), SignedDuration::from_hours(-24 * DAYS));
+        let now = Timestamp::now();
+        let since = later(now, SignedDuration::from_hours(-24 * DAYS));
         let rows = aws.spot_history(&product, since).await?;
         ensure!(
             !rows.is_empty(),
             "AWS has no spot prices for {instance_type} in {region}: check the type and the region"
         );
-        let mut history = PriceHistory::from_rows(rows);
+        let mut history = PriceHistory::from_rows(rows).within(since, now);
         history.notes.push(format!("The prices are AWS's for Linux in {region}, over the last {DAYS} days."));
         if with_on_demand && let Some((_, price)) = aws.on_demand_prices(slice::from_ref(&product)).await.pop() {
             history.on_demand = price.map_err(|fault| {

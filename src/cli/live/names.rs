@@ -1,6 +1,6 @@
 //! Names that an operator has typed: whether they exist, and what may have been meant.
 
-use std::slice;
+use std::{collections::BTreeMap, slice};
 
 use anyhow::bail;
 use itertools::Itertools;
@@ -47,6 +47,20 @@ fn belongs(group: &Group, cluster: &str) -> bool {
 /// The cluster's groups that have our tag.
 pub async fn tagged_groups(cloud: &impl Cloud, cluster: &str) -> anyhow::Result<Vec<Group>> {
     Ok(cloud.groups(Selection::All).await?.into_iter().filter(|group| belongs(group, cluster)).collect())
+}
+
+/// How many groups the cluster has, of `clusters` as [`crate::aws::Aws::cluster_names`] gives them. None is a failure.
+pub fn require_cluster(cluster: &str, region: &str, clusters: &BTreeMap<String, u32>) -> anyhow::Result<u32> {
+    if let Some(groups) = clusters.get(cluster) {
+        return Ok(*groups);
+    }
+    let known: Vec<_> = clusters.keys().map(String::as_str).collect();
+    let remedy = match nearest(cluster, known.iter().copied()) {
+        Some(meant) => format!("did you mean --cluster-name {meant}?"),
+        None if known.is_empty() => "nor to any other, so check --region and --profile".into(),
+        None => format!("pass one of these as --cluster-name, or check --region: {}", some_of(&known)),
+    };
+    bail!("no group in {region} belongs to the cluster {cluster}; {remedy}")
 }
 
 /// Fails unless the cluster has this group, tagged or not. A suggestion is one of the tagged groups, or of `also_known`.

@@ -45,7 +45,7 @@ pub struct Status {
 }
 
 #[derive(Serialize)]
-struct Fleet {
+struct StatusReport {
     cluster: String,
     region: String,
     leader: Option<String>,
@@ -78,7 +78,7 @@ impl Status {
                 bail!("the group {name} has no {TAG} tag; `plan --as-if {name}=use-spot` shows what one would do");
             }
         }
-        self.output.show(&Fleet {
+        self.output.show(&StatusReport {
             cluster,
             region: aws.region().into(),
             leader: kube.leader().await?,
@@ -89,7 +89,7 @@ impl Status {
     }
 }
 
-impl Report for Fleet {
+impl Report for StatusReport {
     fn write(&self, page: &mut Page) {
         page.part(STRONG, format_args!("{} in {}", self.cluster, self.region));
         match &self.leader {

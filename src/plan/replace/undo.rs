@@ -83,12 +83,7 @@ pub fn bring_back<'a>(
     match before {
         None if draft.would_show(replacement.since) => Step::End,
         None => Step::Stay,
-        Some(_)
-            if stance.stops_replacements()
-                && (!replacement.newcomers.is_empty() || replacement.method == Method::Discard) =>
-        {
-            stay_larger(draft)
-        }
+        Some(_) if stance.stops_replacements() && replacement.leaves_a_spare() => stay_larger(draft),
         Some(before) if draft.group.desired == before.saturating_add(replacement.weight) => {
             Step::Go(withdrawal(draft, before))
         }

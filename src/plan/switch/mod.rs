@@ -127,6 +127,17 @@ pub fn restore(draft: &mut Draft<'_, '_>) {
     send(draft, Target { launch: original, copy: None });
 }
 
+/// Says now, while nothing has been written, if `restore` will refuse once the replacements are undone.
+pub fn foresee_restore(draft: &mut Draft<'_, '_>) {
+    if let Some(split) = draft.record.original.mixed().map(|policy| policy.split)
+        && draft.purpose != Purpose::ManagedNodeGroup
+        && draft.fleet.unknown().is_none()
+        && !split::describes_once_undone(draft, split)
+    {
+        draft.wait(Reason::ReleaseUnsafe(split));
+    }
+}
+
 fn send(draft: &mut Draft<'_, '_>, Target { launch, copy }: Target) {
     let from = draft.group.launch.clone();
     let to = match (&from, launch) {

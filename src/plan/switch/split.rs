@@ -2,7 +2,7 @@
 //! describes the fleet as it will be after this pass, and moves towards the wanted share one node at a time.
 
 use crate::{
-    model::{Market, Method, Phase, Reason, Split},
+    model::{Lifecycle, Market, Method, Phase, Reason, Split},
     plan::{
         draft::{Draft, Shift},
         fleet::Instance,
@@ -122,6 +122,16 @@ fn is_within_a_node(draft: &Draft<'_, '_>, target: u32, on_demand: u32, short: u
 
 pub fn describes(draft: &Draft<'_, '_>, split: Split) -> bool {
     is_within_a_node(draft, split.on_demand(draft.group.desired), draft.fleet.on_demand(), draft.fleet.short())
+}
+
+/// Victims return to service, and their newcomers stay.
+pub fn describes_once_undone(draft: &Draft<'_, '_>, split: Split) -> bool {
+    let returning = |instance: &Instance<'_>| draft.is_victim(instance.id()) && instance.is(Lifecycle::Standby);
+    let staying = || draft.fleet.iter().filter(|instance| instance.is_counted() || returning(instance));
+    let capacity: u32 = staying().map(|instance| instance.weight()).sum();
+    let on_demand = staying().filter(Instance::is_on_demand).map(|instance| instance.weight()).sum();
+    let desired = replace::owners_desired(draft) + draft.record.growth_if_stopped();
+    is_within_a_node(draft, split.on_demand(desired), on_demand, desired.saturating_sub(capacity))
 }
 
 /// Whether the group, as it was read, gives AWS no reason to replace a node.

@@ -20,7 +20,7 @@ const QUEUE_RIGHTS: [&str; 2] = ["sqs:ReceiveMessage", "sqs:DeleteMessage"];
 
 /// False if no call to AWS works.
 pub async fn check(flags: &Check, aws: &Aws, findings: &mut Findings) -> bool {
-    let mut probes = aws.probe_rights(None).await;
+    let mut probes = aws.probe_rights().await;
     probes.retain(|(right, _)| !(flags.settings.ignore_prices && is_for_prices(right)));
     if let (true, Some((_, Err(fault)))) = (probes.iter().all(|(_, tried)| tried.is_err()), probes.first()) {
         findings.add(Verdict::Failure, "AWS", format_args!("no call works in {}: {}", aws.region(), advised(fault)));
@@ -78,22 +78,11 @@ fn rights(flags: &Check, probes: &[(&str, Result<(), Fault>)], findings: &mut Fi
 }
 
 fn nothing_tagged(cluster: &str, region: &str, clusters: &BTreeMap<String, u32>, findings: &mut Findings) {
-    if let Some(groups) = clusters.get(cluster) {
-        let groups = counted(*groups as usize, "group");
-        let found = format_args!("{cluster} has {groups}, and none is managed yet; tag one {TAG}=use-spot");
-        return findings.add(Verdict::Warning, "cluster", found);
+    if let Some(groups) = findings.unless_failed("cluster", names::require_cluster(cluster, region, clusters)) {
+        let groups = counted(groups as usize, "group");
+        let found = format_args!("{cluster} has {groups}, and none is tagged; to manage one, tag it {TAG}=use-spot");
+        findings.add(Verdict::Warning, "cluster", found);
     }
-    let known: Vec<_> = clusters.keys().map(String::as_str).collect();
-    let remedy = match names::nearest(cluster, known.iter().copied()) {
-        Some(meant) => format!("did you mean --cluster-name {meant}?"),
-        None if known.is_empty() => "nor to any other, so check --region and --profile".into(),
-        None => format!("pass one of these as --cluster-name, or check --region: {}", names::some_of(&known)),
-    };
-    findings.add(
-        Verdict::Failure,
-        "cluster",
-        format_args!("no group in {region} belongs to the cluster {cluster}; {remedy}"),
-    );
 }
 
 fn tags(groups: &[Group], findings: &mut Findings) {

@@ -9,10 +9,11 @@ use anyhow::ensure;
 use clap::Args;
 
 use self::findings::{Findings, Verdict};
-use super::target::{self, Access, LiveReconciler, Target};
+use super::target::{self, Access, Target};
 use crate::{
     cli::output::{Output, counted},
     model::{Reason, Settings},
+    plan::Plan,
 };
 
 const EXAMPLES: &str = "\
@@ -53,7 +54,8 @@ impl Check {
             daemon::check(&kube, aws.as_ref(), &mut findings).await;
             // After a failure, a preview would only repeat it for every group.
             if let Some(aws) = aws.filter(|_| findings.count(Verdict::Failure) == 0) {
-                troubled_groups(self.target.reconciler(&aws, &kube, self.settings), &mut findings).await;
+                let preview = self.target.reconciler(&aws, &kube, self.settings).preview().await;
+                findings.unless_failed("groups", preview).inspect(|plan| troubled_groups(plan, &mut findings));
             }
         }
         self.output.show(&findings)?;
@@ -63,15 +65,41 @@ impl Check {
     }
 }
 
-async fn troubled_groups(mut reconciler: LiveReconciler, findings: &mut Findings) {
-    let Some(plan) = findings.unless_failed("groups", reconciler.preview().await) else { return };
+fn troubled_groups(plan: &Plan, findings: &mut Findings) {
+    if !plan.groups.is_empty() && plan.groups.iter().all(|group| group.reasons.contains(&Reason::NotNodes)) {
+        let failure = "no instance of a tagged group is a node of this cluster; check the kubeconfig's context";
+        return findings.add(Verdict::Failure, "groups", failure);
+    }
     for group in &plan.groups {
-        for reason in group.reasons.iter().filter(|reason| reason.is_warning()) {
+        for reason in group.reasons.iter().filter(|reason| reason.is_warning() || **reason == Reason::NotNodes) {
             let verdict = match reason {
                 Reason::UnreadableRecord(_) | Reason::UnusableType(..) | Reason::SourceMissing(_) => Verdict::Failure,
                 _ => Verdict::Warning,
             };
             findings.add(verdict, "groups", format_args!("{}: {reason}", group.name));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        cli::live::scene,
+        sim::{Shape, Simulation},
+    };
+
+    #[test]
+    fn groups_of_which_none_has_a_node_here_are_a_failure() {
+        let world = scene::world(&[("web", Shape::Template)]);
+        let lines = || {
+            let mut findings = Findings::default();
+            troubled_groups(&Simulation::finish(scene::reconciler(&world).preview()).unwrap(), &mut findings);
+            findings.lines()
+        };
+        assert!(lines().is_empty());
+        world.change().cluster.nodes = Default::default();
+        let [line] = lines().try_into().unwrap();
+        assert!(line.starts_with("failure") && line.ends_with("context"), "{line}");
     }
 }

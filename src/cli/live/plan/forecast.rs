@@ -13,17 +13,17 @@ use crate::{
         output::{FAINT, GOOD, NOTABLE, PLAIN, Page, Report, STRONG, counted},
     },
     model::{
-        Group, GroupName, InstanceId, InstanceType, Market, NodeName, Pod, Policy, Reason, ReplacementStatus, Snapshot,
-        Uid, Zone, as_number,
+        Group, GroupName, InstanceId, InstanceType, Market, Member, NodeName, Pod, Policy, Reason, ReplacementStatus,
+        Snapshot, Uid, Zone, as_number,
     },
-    plan::{self, Plan, Turn},
+    plan::{self, GroupPlan, Plan, Turn},
 };
 
 #[derive(Serialize)]
 pub struct Forecast {
     groups: Vec<GroupForecast>,
     now: Bill,
-    /// Once the nodes that are neither blocked nor under way are replaced.
+    /// Once the nodes that are not blocked are replaced, each by one of its own type.
     after: Bill,
     pub from_upstream: Vec<Difference>,
 }
@@ -68,6 +68,28 @@ pub fn namespaces<'a>(snapshot: &'a Snapshot, plan: &Plan) -> BTreeSet<&'a str> 
     turns.flat_map(|turn| evicted(snapshot, turn)).map(|pod| pod.id.namespace.as_str()).collect()
 }
 
+/// The group's nodes once its turns are over. A node stands for its successor, unless that runs already.
+fn nodes_after<'a>(snapshot: &'a Snapshot, plan: &'a GroupPlan) -> impl Iterator<Item = (&'a Member, Option<Market>)> {
+    let record = snapshot.records.get(&plan.name).and_then(|stored| stored.record.as_ref().ok());
+    let members = snapshot.groups.get(&plan.name).into_iter().flat_map(|observed| &observed.group.members);
+    members.filter(|member| !member.lifecycle.is_ending()).filter_map(move |member| {
+        let mut under_way = record.into_iter().flat_map(|record| &record.replacements);
+        let turn = plan.turns.iter().find(|turn| turn.instance == member.id && turn.blocker.is_none());
+        let successor = match under_way.find(|it| it.victim == member.id && !it.is_being_undone()) {
+            Some(replacement) if replacement.leaves_a_spare() => return None,
+            Some(replacement) => Some(replacement.market),
+            None => turn.map(|turn| turn.market),
+        };
+        Some((member, successor.or_else(|| Some(snapshot.machines.get(&member.id)?.market))))
+    })
+}
+
+fn bill(snapshot: &Snapshot, member: &Member, market: Option<Market>) -> Bill {
+    let price = |market| Some(plan::price(snapshot, member, market)?.dollars());
+    let hourly_cost = market.and_then(price);
+    Bill { hourly_cost, hourly_savings: price(Market::OnDemand).zip(hourly_cost).map(|(list, cost)| list - cost) }
+}
+
 impl Forecast {
     pub fn new(snapshot: &Snapshot, plan: &Plan, replicas: &BTreeMap<Uid, usize>) -> Self {
         let (mut groups, mut statuses) = (Vec::new(), Vec::new());
@@ -92,11 +114,8 @@ impl Forecast {
             statuses.extend(status);
         }
         let now = Bill::of(&statuses);
-        let saved: Option<Decimal> = groups.iter().flat_map(GroupForecast::going).map(|it| it.hourly_saving).sum();
-        let after = Bill {
-            hourly_cost: now.hourly_cost.zip(saved).map(|(cost, saved)| cost - saved),
-            hourly_savings: now.hourly_savings.zip(saved).map(|(savings, saved)| savings + saved),
-        };
+        let after = plan.groups.iter().flat_map(|plan| nodes_after(snapshot, plan));
+        let after = after.map(|(member, market)| bill(snapshot, member, market)).sum();
         Self { groups, now, after, from_upstream: Vec::new() }
     }
 }
@@ -181,7 +200,7 @@ impl Report for Forecast {
         }
         upstream::write(&self.from_upstream, page);
         page.part(STRONG, "Now:   ").line(PLAIN, format_args!("{}.", self.now));
-        if self.groups.iter().any(|group| group.going().next().is_some()) {
+        if self.groups.iter().any(|group| group.going().next().is_some() || !group.under_way.is_empty()) {
             page.part(STRONG, "After: ").line(PLAIN, format_args!("{}.", self.after));
         }
         page.line(FAINT, "This is a preview: nothing was written.");
@@ -219,5 +238,22 @@ mod tests {
         assert_eq!(json!(forecast.after), json!({"hourly_cost": 0.1296, "hourly_savings": 0.0624}));
         let page = Page::of(|page| forecast.write(page));
         assert_eq!(page.matches("the disruption budget ledger allows no eviction").count(), 1, "{page}");
+    }
+
+    #[test]
+    fn the_total_after_is_the_same_in_mid_replacement_and_with_other_types() {
+        let world = scene::world(&[("web", Shape::Template)]);
+        let after = || {
+            let mut reconciler = scene::reconciler(&world);
+            let plan = Simulation::finish(reconciler.preview()).unwrap();
+            json!(Forecast::new(reconciler.snapshot(), &plan, &BTreeMap::new()).after)
+        };
+        let both_on_spot = json!({"hourly_cost": 0.0672, "hourly_savings": 0.1248});
+        assert_eq!(after(), both_on_spot);
+        scene::run_daemon(&world, 60);
+        assert_eq!(after(), both_on_spot);
+        world.change().set_tag(0, "/instance-types", Some("m6i.large"));
+        scene::wait(&world, 1);
+        assert_eq!(after(), both_on_spot);
     }
 }

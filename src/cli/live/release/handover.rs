@@ -23,10 +23,14 @@ pub struct Handover {
     record: bool,
     marked_nodes: Vec<NodeName>,
     replacements: Vec<NodeName>,
+    /// By how much desired ends higher, since newcomers that run already are kept.
+    grows_by: u32,
     tagged: bool,
     pub refusal: Option<Refusal>,
     #[serde(skip)]
     pub is_done: bool,
+    #[serde(skip)]
+    pub is_in_motion: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -37,6 +41,10 @@ pub enum Refusal {
     OriginalMissing(Source),
     #[error("it is on a copy of ours whose original is unknown: point it at your own launch settings first")]
     OriginalUnknown,
+    #[error(
+        "none of its instances is a node of this cluster, and it has no record here: check the kubeconfig's context"
+    )]
+    OtherCluster,
     #[error("it still has the tag {TAG}, so the daemon would switch it again: remove the tag first")]
     StillTagged,
     #[error(
@@ -81,14 +89,18 @@ impl Handover {
         let replacements: Vec<_> = kept.iter().flat_map(|record| &record.replacements).map(|it| it.subject()).collect();
         let is_unread = plan.reasons.iter().any(|reason| matches!(reason, Reason::ReadFailed(_)));
 
+        let has_work = stored.is_some() || plan.record != RecordChange::Keep || plan.actions().next().is_some();
+        let members = group.map_or(&[][..], |group| &group.members);
+        let strangers = !members.is_empty() && members.iter().all(|member| !snapshot.nodes.contains_key(&member.id));
+
         let refusals = [
+            (has_work && strangers && stored.is_none(), Refusal::OtherCluster),
             (!is_unread && group.is_some() && original.is_some_and(is_copy), Refusal::OriginalUnknown),
             (daemon_leads && tagged && differing.is_some(), Refusal::StillTagged),
             (daemon_leads && !replacements.is_empty(), Refusal::Busy),
         ];
         let ours = refusals.into_iter().find_map(|(holds, refusal)| holds.then_some(refusal));
         let refusal = plan.reasons.iter().find_map(Refusal::of).or(ours);
-        let has_work = stored.is_some() || plan.record != RecordChange::Keep || plan.actions().next().is_some();
         let claimed =
             snapshot.nodes.values().filter(|node| node.marks.claim.as_ref().is_some_and(|it| it.group == *name));
         Self {
@@ -100,7 +112,9 @@ impl Handover {
             record: stored.is_some(),
             marked_nodes: claimed.map(|node| node.name.clone()).collect(),
             replacements,
+            grows_by: kept.or(planned).map_or(0, Record::growth_if_stopped),
             tagged,
+            is_in_motion: kept.into_iter().chain(planned).any(Record::has_work),
             is_done: !(has_work || is_unread || refusal.is_some()),
             refusal,
         }
@@ -112,6 +126,10 @@ impl Handover {
             |style, label: &str, text: String| _ = page.part(style, format_args!("  {label:<10}")).line(PLAIN, text);
         say(PLAIN, "launches", self.launches.clone().unwrap_or("nothing: the group has been deleted".into()));
         self.replacements.iter().for_each(|node| say(GOOD, "undo", format!("the replacement of {node}")));
+        if self.grows_by > 0 {
+            let text = "and max with it if need be: nothing is terminated, and new nodes run already";
+            say(NOTABLE, "grow", format!("desired by {}, {text}", self.grows_by));
+        }
         self.owners_settings.iter().for_each(|original| say(GOOD, "restore", original.clone()));
         self.copies.iter().for_each(|copy| say(GOOD, "delete", format!("our copy {copy}")));
         self.marked_nodes.iter().for_each(|node| say(GOOD, "unmark", format!("{node}, unless it is terminating")));
@@ -134,7 +152,7 @@ impl Handover {
     }
 }
 
-pub fn is_copy(launch: &Launch) -> bool {
+fn is_copy(launch: &Launch) -> bool {
     CopyName::parse(launch.source().name()).is_some()
 }
 

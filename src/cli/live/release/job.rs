@@ -1,27 +1,29 @@
 //! The passes of a release, apart from their timing.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::bail;
+use anyhow::ensure;
 use itertools::Itertools;
 
 use super::handover::{Handover, Refusal};
 use crate::{
     model::{Fault, FaultKind, GroupName, Notice, Reason, Source},
-    reconcile::{Clock, Cloud, Cluster, Reconciler, Store},
+    reconcile::{Clock, Cloud, Cluster, PassReport, Reconciler, Store},
 };
 
 pub struct Job<C, K, T> {
     reconciler: Reconciler<C, K, T>,
     /// The groups that are not released yet.
     left: BTreeSet<GroupName>,
+    /// The groups that cannot be, and why. They hold no other up.
+    given_up: BTreeMap<GroupName, String>,
     waiting: Vec<(GroupName, Reason)>,
     fault: Option<Fault>,
 }
 
 impl<C: Cloud, K: Cluster + Store, T: Clock> Job<C, K, T> {
     pub fn new(reconciler: Reconciler<C, K, T>, groups: BTreeSet<GroupName>) -> Self {
-        Self { reconciler, left: groups, waiting: Vec::new(), fault: None }
+        Self { reconciler, left: groups, given_up: BTreeMap::new(), waiting: Vec::new(), fault: None }
     }
 
     pub async fn survey(&mut self, copies: &[Source], daemon_leads: bool) -> Result<Vec<Handover>, Fault> {
@@ -49,18 +51,21 @@ impl<C: Cloud, K: Cluster + Store, T: Clock> Job<C, K, T> {
 
     async fn try_step(&mut self) -> anyhow::Result<Option<Vec<(GroupName, Notice)>>> {
         let groups = self.survey(&[], false).await?;
-        for Handover { name, refusal, .. } in &groups {
-            // An undo can bring a refusal to light. A read that lags can show a copy that is already gone.
+        // An undo is never left half done. A read that lags can show a copy that is already gone.
+        for Handover { name, refusal, .. } in groups.iter().filter(|group| !group.is_in_motion) {
             if let Some(refusal) = refusal.as_ref().filter(|refusal| **refusal != Refusal::OriginalUnknown) {
-                bail!("{name} cannot be released: {refusal}");
+                self.given_up.insert(name.clone(), refusal.to_string());
             }
         }
-        self.left = groups.into_iter().filter(|group| !group.is_done).map(|group| group.name).collect();
+        let left = groups.into_iter().filter(|group| !group.is_done && !self.given_up.contains_key(&group.name));
+        self.left = left.map(|group| group.name).collect();
         if self.left.is_empty() {
+            ensure!(self.given_up.is_empty(), "not released: {}", self.hindrances());
             return Ok(None);
         }
         self.reconciler.release(self.left.clone());
-        let mut notices = self.reconciler.pass().await?.notices;
+        let PassReport { mut notices, denied, .. } = self.reconciler.pass().await?;
+        self.given_up.extend(denied.into_iter().map(|(group, fault)| (group, fault.text)));
         notices.retain(|(_, notice)| !matches!(notice, Notice::Waiting(_)));
         let groups = self.reconciler.overview().groups.into_iter();
         let waiting = groups.flat_map(|group| group.waiting.into_iter().map(move |why| (group.name.clone(), why)));
@@ -81,6 +86,7 @@ impl<C: Cloud, K: Cluster + Store, T: Clock> Job<C, K, T> {
             reasons if reasons.is_empty() => format!("{name} is not done"),
             reasons => format!("{name}: {reasons}"),
         };
-        self.left.iter().map(of).chain(self.fault.iter().map(Fault::to_string)).join("; ")
+        let given_up = self.given_up.iter().map(|(name, why)| format!("{name}: {why}"));
+        given_up.chain(self.left.iter().map(of)).chain(self.fault.iter().map(Fault::to_string)).join("; ")
     }
 }

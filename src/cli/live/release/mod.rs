@@ -37,10 +37,10 @@ const EXAMPLES: &str = "\
 Examples:
   minion-manager release nodes.prod --cluster-name prod          Preview
   minion-manager release nodes.prod --cluster-name prod --yes
-  minion-manager release --all --cluster-name prod --yes         Before uninstalling
+  minion-manager release --all --cluster-name prod --yes         With the tags off, before uninstalling
 
-Remove the group's k8s-minion-manager tag first. Running nodes stay as they are. If any group is refused, nothing is
-written and it exits with 1.";
+Remove the group's k8s-minion-manager tag first. Running nodes stay as they are.
+If any group is refused, nothing is written and it exits with 1.";
 
 /// Give groups back as their owner defined them, with nothing of ours left
 #[derive(Args)]
@@ -51,7 +51,7 @@ pub struct Release {
     groups: Vec<GroupName>,
 
     // --all and --yes are never read from the environment, where they could be left behind.
-    /// Every group of the cluster that has a record or is on a copy of ours
+    /// Every group of the cluster that has our tag or a record
     #[arg(long)]
     all: bool,
 
@@ -89,9 +89,12 @@ impl Release {
     pub async fn run(self) -> anyhow::Result<()> {
         let (aws, kube) = self.target.visit(if self.yes { Access::Write } else { Access::Read }).await?;
         let groups = choose(&aws, &kube, &self.target.cluster_name, &self.groups).await?;
+        if groups.is_empty() {
+            names::require_cluster(&self.target.cluster_name, aws.region(), &aws.cluster_names().await?)?;
+        }
         let mut job = Job::new(self.target.reconciler(&aws, &kube, SETTINGS), groups);
         let patience = Instant::now() + if self.yes { DAEMON_PATIENCE } else { Duration::ZERO };
-        let groups = loop {
+        let mut groups = loop {
             let groups = job.survey(&aws.copies().await?, kube.leader().await?.is_some()).await?;
             let mut refusals = groups.iter().filter_map(|group| group.refusal.as_ref());
             if refusals.all_equal_value() != Ok(&Refusal::Busy) || Instant::now() >= patience {
@@ -99,6 +102,7 @@ impl Release {
             }
             sleep(PAUSE).await;
         };
+        groups.retain(|group| !(self.all && group.is_done));
         let mut outcome = Outcome { groups, changes: Vec::new(), released: false };
         self.output.tell(|page| outcome.groups.iter().for_each(|group| group.write(page)))?;
         let result = match outcome.groups.iter().find_map(|group| Some((&group.name, group.refusal.as_ref()?))) {
@@ -142,14 +146,14 @@ impl Report for Outcome {
     /// The groups and the changes have been told as they came.
     fn write(&self, page: &mut Page) {
         match (self.groups.len(), self.released) {
-            (0, _) => page.line(PLAIN, "No group of this cluster has a record or is on a copy of ours."),
+            (0, _) => page.line(PLAIN, "No group of this cluster has anything of ours."),
             (count, true) => page.blank().line(GOOD, format_args!("Released {}.", counted(count, "group"))),
             (_, false) => page.blank().line(FAINT, "This is a preview: nothing was written. Add --yes to release."),
         };
     }
 }
 
-/// The groups that were named, or with none named, all that have something of ours.
+/// The groups that were named, or with none named, all that may have something of ours.
 async fn choose(
     cloud: &impl Cloud,
     store: &impl Store,
@@ -159,7 +163,7 @@ async fn choose(
     let mut ours: BTreeSet<_> = store.records(Selection::All).await?.into_iter().map(|(group, _)| group).collect();
     if named.is_empty() {
         let tagged = names::tagged_groups(cloud, cluster).await?;
-        ours.extend(tagged.into_iter().filter(|group| handover::is_copy(&group.launch)).map(|group| group.name));
+        ours.extend(tagged.into_iter().map(|group| group.name));
         return Ok(ours);
     }
     // A group with a record may have been deleted, or have lost the cluster's tag.

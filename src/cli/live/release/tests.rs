@@ -20,10 +20,14 @@ fn refusals(world: &World, daemon_leads: bool) -> Vec<Option<Refusal>> {
 }
 
 fn release(world: &World, named: &[GroupName]) {
+    try_release(world, named).unwrap();
+}
+
+fn try_release(world: &World, named: &[GroupName]) -> anyhow::Result<()> {
     let mut job = job(world, named);
-    for _ in 0..300 {
-        if Simulation::finish(job.step()).unwrap().is_none() {
-            return;
+    for _ in 0..60 {
+        if Simulation::finish(job.step())?.is_none() {
+            return Ok(());
         }
         scene::wait(world, 1);
     }
@@ -112,4 +116,55 @@ fn a_split_that_would_cost_nodes_is_refused() {
     scene::run_daemon(&world, HOUR);
     release(&world, &[]);
     assert_nothing_is_left(&world);
+}
+
+#[test]
+fn a_split_that_would_cost_nodes_after_the_undo_is_refused_before_it() {
+    let world = scene::world(&[("api", Shape::Mixed(Split::ALL_ON_DEMAND))]);
+    scene::run_daemon(&world, 60);
+    let [group] = &Simulation::finish(job(&world, &[]).survey(&[], false)).unwrap()[..] else { panic!() };
+    assert_eq!(group.refusal, Some(Refusal::Planner(Reason::ReleaseUnsafe(Split::ALL_ON_DEMAND))));
+    let page = Page::of(|page| group.write(page));
+    assert!(page.contains("the replacement of") && page.contains("desired by 1,"), "{page}");
+}
+
+#[test]
+fn a_refusal_that_comes_late_holds_no_other_group_up() {
+    let world = scene::world(&[("api", Shape::Mixed(Split::ALL_ON_DEMAND)), ("web", Shape::Template)]);
+    scene::run_daemon(&world, 60);
+    let error = try_release(&world, &[]).unwrap_err().to_string();
+    assert!(error.starts_with("not released: api: the owner's") && error.contains("no-spot"), "{error}");
+    let state = world.look();
+    assert_eq!(state.records.keys().map(GroupName::as_str).collect_vec(), ["api"]);
+    assert!(!state.records.values().any(|stored| stored.record.as_ref().unwrap().has_work()));
+}
+
+#[test]
+fn a_missing_right_ends_it_at_once_and_does_not_slow_the_next_try() {
+    let world = scene::world(&[("web", Shape::Template)]);
+    scene::run_daemon(&world, HOUR);
+    world.change().faults.aws_writes_denied = true;
+    assert_eq!(try_release(&world, &[]).unwrap_err().to_string(), "not released: web: the right to write is missing");
+    world.change().faults.aws_writes_denied = false;
+    release(&world, &[]);
+    assert_nothing_is_left(&world);
+}
+
+#[test]
+fn all_takes_the_hook_off_a_mixed_group_whose_record_is_lost() {
+    let world = scene::world(&[("api", Shape::Mixed(Split::ALL_ON_DEMAND))]);
+    scene::run_daemon(&world, HOUR);
+    world.change().records.clear();
+    assert!(world.look().groups[0].hooks.ours);
+    release(&world, &[]);
+    assert!(!world.look().groups[0].hooks.ours);
+}
+
+#[test]
+fn another_clusters_api_server_is_refused() {
+    let world = scene::world(&[("web", Shape::Template)]);
+    scene::run_daemon(&world, HOUR);
+    world.change().records.clear();
+    world.change().cluster.nodes = Default::default();
+    assert_eq!(refusals(&world, false), [Some(Refusal::OtherCluster)]);
 }

@@ -39,7 +39,8 @@ const LONGEST_RESIGNATION: Duration = Duration::from_secs(2);
 const EXAMPLES: &str = "\
 Examples:
   minion-manager run --cluster-name prod --region us-west-2
-  minion-manager run --cluster-name prod --interruption-queue https://sqs.us-west-2.amazonaws.com/123456789012/prod
+  minion-manager run --cluster-name prod \\
+      --interruption-queue https://sqs.us-west-2.amazonaws.com/123456789012/minion-manager
   minion-manager run --cluster-name prod --events-only
 
 POD_NAMESPACE is where the records and the Lease are, POD_NAME is this pod, and EVENT_NAMESPACE is where Events go.";
