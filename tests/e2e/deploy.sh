@@ -3,7 +3,7 @@
 stage_lint() {
   cfn-lint deploy/interruption-queue.yaml
   actionlint .github/workflows/*.yml
-  shellcheck --external-sources --check-sourced .ci/run deploy/render tests/e2e/run
+  shellcheck --external-sources --check-sourced .ci/run deploy/render tests/e2e/run tests/mutants/run
   check_policies
 
   local version
