@@ -138,7 +138,7 @@ fn clear_what_a_lost_record_left(run: &Run, at: usize) {
 fn flaw(run: &Run, cheap: bool) -> Option<String> {
     let (world, checker) = (run.sim.world.look(), run.checker());
     let of_group = |(at, account)| {
-        let flaw = leftover(&world, at, account).or_else(|| unfulfilled(&world, at, account, cheap))?;
+        let flaw = leftover(&world, at, account, cheap).or_else(|| unfulfilled(&world, at, account, cheap))?;
         Some(format!("group {at} {flaw}"))
     };
     checker.accounts.iter().enumerate().find_map(of_group).or_else(|| unused_copy(&world, &checker.accounts))
@@ -148,10 +148,12 @@ fn first<'a>(flaws: impl IntoIterator<Item = (bool, &'a str)>) -> Option<&'a str
     flaws.into_iter().find_map(|(present, flaw)| present.then_some(flaw))
 }
 
-fn leftover(world: &State, at: usize, account: &Account) -> Option<&'static str> {
+fn leftover(world: &State, at: usize, account: &Account, cheap: bool) -> Option<&'static str> {
     let group = &world.groups[at];
     let any = |holds: &dyn Fn(&Instance) -> bool| group.instances.iter().any(holds);
     let surplus = group.capacity(None).saturating_sub(group.desired);
+    // Nobody falls back for a group that has lost its tag, and dear spot can pass its owner's cap.
+    let priced_out = account.wish.market.is_none() && !cheap;
     let max_excused = account.record_lost || account.sizes_excused || group.max == group.desired.max(account.max);
     let record = world.records.get(&group.name).and_then(|stored| stored.record.as_ref().ok());
     first([
@@ -165,7 +167,7 @@ fn leftover(world: &State, at: usize, account: &Account) -> Option<&'static str>
             "has a marked node",
         ),
         (
-            group.capacity(None) < group.desired || any(&|i| i.member.weight <= surplus),
+            (group.capacity(None) < group.desired && !priced_out) || any(&|i| i.member.weight <= surplus),
             "is not at its desired capacity",
         ),
         (group.desired != account.owners_desired() && !account.sizes_excused, "has another desired than the owner's"),

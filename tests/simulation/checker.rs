@@ -204,6 +204,8 @@ impl Checker {
             format!("the load balancer loses its last target: {write}")
         })?;
         match write {
+            // Without a decrement, one that leaves no gap was a spare.
+            CloudWrite::EnterStandby { decrement: false, .. } if group.capacity(None) >= group.desired => Ok(()),
             CloudWrite::EnterStandby { instance, .. } => self.set_aside(state, at, find(group, instance).unwrap()),
             _ => Ok(()),
         }
@@ -212,11 +214,7 @@ impl Checker {
     /// A node with pods is put in standby: there must be a reason to replace it.
     fn set_aside(&self, state: &State, at: usize, instance: &Instance) -> Verdict {
         let (group, account, id) = (&state.groups[at], &self.accounts[at], instance.id());
-        let surplus = group.capacity(None) >= group.desired && !group.traits.load_balanced;
-        if instance.warned.is_some()
-            || surplus
-            || state.now - instance.launched < 3 * RECOVERY && group.traits.load_balanced
-        {
+        if instance.warned.is_some() {
             return Ok(());
         }
         let forbidden = self.has_been_tagged(state, at, |wish| wish.stops_replacements() || wish.misspelt);
@@ -290,7 +288,9 @@ impl Checker {
             .flat_map(|record| &record.replacements)
             .filter(|r| r.method == Method::Surge || r.is_being_undone());
         let desired = surges.fold(group.desired, |desired, surge| desired.saturating_sub(surge.weight));
-        let (lost, needed) = (self.recent_losses(state, at), account.least_desired(state.now).min(desired));
+        let least = account.least_desired(state.now);
+        let just_asked_for = account.owners_desired() - least;
+        let (lost, needed) = (self.recent_losses(state, at), least.min(desired.saturating_sub(just_asked_for)));
         require(usable + lost >= needed, || {
             format!("promise 2: a pod is evicted from {id} with {usable} of {needed} usable")
         })?;

@@ -185,3 +185,38 @@ fn a_damaged_record_does_not_keep_a_warned_node_from_being_drained() {
     scene.wait(20);
     assert_eq!(scene.world().cluster.pods_on(&doomed), 0);
 }
+
+#[test]
+fn a_victim_covered_by_the_wrong_market_keeps_its_stand_in() {
+    let mut scene = Scene::new(nodes(Shape::Template, 1), use_spot());
+    scene.set_room(Room::Dry);
+    scene.change(|world| {
+        (world.quirks.fails_silently, world.quirks.retry_after_change) = (true, Some(3));
+        world.cluster.change_workloads(|workload| workload.stuck = true);
+    });
+    scene.until(|scene| scene.group(|group| has(group, Lifecycle::Standby)));
+    scene.change(|world| world.apply_declared(0));
+    let stand_in = scene.until_a_newcomer();
+    assert_eq!(scene.fleet(), (0, 2));
+    // Long enough for the victim to let others take their turn.
+    scene.wait(900);
+    assert_eq!(scene.group(|group| (group.desired, group.instances.len())), (1, 2));
+    assert!(scene.group(|group| group.instances.iter().any(|i| *i.id() == stand_in && i.is_counted())));
+    assert_eq!(scene.times_of(|notice| matches!(notice, Notice::ReplacementStarted { .. })).len(), 1);
+    scene.set_room(Room::Unlimited);
+    scene.change(|world| world.cluster.change_workloads(|workload| workload.stuck = false));
+    scene.settles();
+}
+
+#[test]
+fn a_light_victim_that_returns_as_a_spare_is_not_left_for_aws_to_scale_in() {
+    let mut spec = nodes(Shape::Mixed(Split::ALL_ON_DEMAND), 3);
+    spec.types = vec![("m5.large".into(), Some(1)), ("m5.xlarge".into(), Some(2))];
+    let mut scene = Scene::new(spec, Wish { types: vec!["m5.xlarge"], ..Wish::of(Market::OnDemand) });
+    scene.until_a_newcomer();
+    let second = scene.until_a_newcomer();
+    scene.wait(10);
+    scene.resize(0, |world| _ = world.remove_with_decrement(&second));
+    scene.settles();
+    assert_eq!(scene.fleet(), (0, 1));
+}

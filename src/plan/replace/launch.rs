@@ -176,6 +176,7 @@ fn proceed<'a>(
         _ if surging && another_is_resizing(draft, Some(replacement)) => Step::Stay,
         _ if surging => Step::Go(Phase::SteppingAside),
         hindrance => {
+            newcomers::accept_stand_ins(draft, replacement);
             proof::judge(draft, goal, replacement);
             match hindrance {
                 None => drain::begin(draft, replacement),

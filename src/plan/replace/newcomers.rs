@@ -120,20 +120,32 @@ pub fn credit_newcomers<'a>(draft: &mut Draft<'a, '_>, stance: &Stance<'a>) {
         replacement
             .newcomers
             .retain(|id| fleet.get(id).is_some_and(|newcomer| newcomer.is_counted() && !newcomer.warned));
-        let zone = fleet.get(&replacement.victim).map(|victim| &victim.member.zone);
-        while is_open(draft, &replacement) && credited(draft, &replacement, |_| true) < replacement.weight {
-            // An undo takes back whatever its gap drew, of any market.
-            let suits = |i: &Instance<'_>| replacement.is_being_undone() || i.market() == Some(replacement.market);
-            let free = strangers(draft).filter(|i| suits(i) && !replacement.newcomers.contains(i.id()));
-            let Some(best) = free.min_by_key(|i| (Some(&i.member.zone) != zone, !i.usable)) else { break };
-            replacement.newcomers.push(best.id().clone());
-        }
+        // An undo takes back whatever its gap drew, of any market.
+        let (undone, market) = (replacement.is_being_undone(), replacement.market);
+        credit(draft, &mut replacement, |stranger| undone || stranger.market() == Some(market));
         if let Some(slot) = draft.record.replacements.get_mut(index) {
             *slot = replacement;
         }
     }
     if let Some(goal) = stance.goal() {
         proof::follow(draft, goal);
+    }
+}
+
+/// A victim that nodes of the wrong market have covered keeps them. Were they replaced in their turn before it had gone,
+/// it would lose its place, return to service beside them, and leave the group a node larger.
+pub fn accept_stand_ins(draft: &Draft<'_, '_>, replacement: &mut Replacement) {
+    if replacement.newcomers.is_empty() {
+        credit(draft, replacement, Instance::is_serving);
+    }
+}
+
+fn credit<'a>(draft: &Draft<'a, '_>, replacement: &mut Replacement, suits: impl Fn(&Instance<'a>) -> bool) {
+    let zone = draft.fleet.get(&replacement.victim).map(|victim| &victim.member.zone);
+    while is_open(draft, replacement) && credited(draft, replacement, |_| true) < replacement.weight {
+        let free = strangers(draft).filter(|i| suits(i) && !replacement.newcomers.contains(i.id()));
+        let Some(best) = free.min_by_key(|i| (Some(&i.member.zone) != zone, !i.usable)) else { break };
+        replacement.newcomers.push(best.id().clone());
     }
 }
 

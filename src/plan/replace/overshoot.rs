@@ -11,7 +11,7 @@ use crate::{
     plan::{draft::Draft, fleet::Instance, goal::Goal, sizes, stance::Stance},
 };
 
-/// Called as we give AWS a reason to launch.
+/// Called as we give AWS a reason to launch, or bring a victim back.
 pub fn expect(draft: &mut Draft<'_, '_>) {
     let overrides = draft.group.launch.mixed().map_or(&[][..], |policy| &policy.overrides);
     if draft.group.traits.sized_by_attribute

@@ -59,10 +59,8 @@ pub fn judge<'a>(draft: &mut Draft<'a, '_>, goal: &Goal<'a>, replacement: &Repla
         return;
     }
     let newcomer = newcomers::own(draft, replacement).next();
-    let disappointed = match newcomer {
-        Some(newcomer) => goal.rejects(draft, newcomer),
-        None => newcomers::strangers(draft).any(|stranger| stranger.market() != Some(replacement.market)),
-    };
+    let disappointed =
+        newcomer.is_some_and(|newcomer| newcomer.market() != Some(replacement.market) || goal.rejects(draft, newcomer));
     let record = &mut draft.record;
     if disappointed {
         record.failures = Some(Streak::extended(record.failures, draft.now));

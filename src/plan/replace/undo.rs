@@ -3,7 +3,7 @@
 //! `ExitStandby` raises desired, so the undo has two halves: the victim returns, and then, with every node protected,
 //! desired goes down again. A newcomer that is then surplus is drained and terminated like any victim.
 
-use super::{Step, another_is_resizing, newcomers, start};
+use super::{Step, another_is_resizing, newcomers, overshoot, start};
 use crate::{
     model::{CloudWrite, Lifecycle, Method, Notice, Phase, Reason, Replacement, Setback, Streak, Timestamp},
     plan::{
@@ -109,6 +109,7 @@ fn exit_standby(draft: &mut Draft<'_, '_>, replacement: &mut Replacement, victim
     }
     (replacement.phase, replacement.since) = (Phase::Returning { desired: Some(draft.group.desired) }, draft.now);
     sizes::make_room(draft, draft.group.desired + replacement.weight);
+    overshoot::expect(draft);
     draft.writes.guarded = true;
     draft.writes.shift = Some(Shift::Return(victim.id().clone()));
 }
