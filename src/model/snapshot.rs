@@ -53,6 +53,10 @@ pub struct History {
     pub held: BTreeMap<InstanceId, Held>,
     /// A write may have gone out this late, well after the time that the record gives for it.
     pub late_write: Option<Timestamp>,
+    /// When launch settings were last sent, whatever the reply.
+    pub switched: Option<Timestamp>,
+    /// When our protection was last lifted, whatever the reply.
+    pub unprotected: Option<Timestamp>,
     /// AWS refused outright, in the last pass, to put this instance in standby.
     pub standby_refused: Option<InstanceId>,
 }

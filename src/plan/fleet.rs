@@ -69,6 +69,12 @@ impl<'a> Fleet<'a> {
         self.capacity.saturating_sub(self.group.desired)
     }
 
+    /// The surplus that is left once AWS has taken the warned instances.
+    pub fn lasting_surplus(&self) -> u32 {
+        let warned = self.counted().filter(|instance| instance.warned).map(|instance| instance.weight()).sum();
+        self.surplus().saturating_sub(warned)
+    }
+
     pub fn on_demand(&self) -> u32 {
         self.counted().filter(Instance::is_on_demand).map(|instance| instance.weight()).sum()
     }

@@ -8,6 +8,7 @@ use crate::model::{CopyName, Launch, MixedPolicy, Notice, Source, Split, Streak,
 
 /// Compares the group with what we expect of it. Whatever differs is the owner's new original.
 pub fn follow(draft: &mut Draft<'_, '_>) {
+    let unseen_switch = draft.history.switched.filter(|at| !draft.would_show(*at));
     let (context, current, record) = (draft.context, &draft.group.launch, &mut draft.record);
     if let (Launch::Mixed(original), Launch::Mixed(current)) = (&mut record.original, current) {
         original.strategy.clone_from(&current.strategy);
@@ -22,8 +23,10 @@ pub fn follow(draft: &mut Draft<'_, '_>) {
     }
     let reverted = record.expected.first().is_some_and(|ours| is_revert(&record.original, ours, current));
     record.original = new_original(&record.original, &record.expected, current);
-    // What we have sent since may still land on top of it.
-    record.expected.splice(..record.expected.len().min(1), [current.clone()]);
+    // What we have sent since may still land on top of it, and so may a repeat of what we have already seen.
+    let outdated = if unseen_switch.is_some() { 0 } else { record.expected.len().min(1) };
+    record.expected.splice(..outdated, [current.clone()]);
+    record.sent = record.sent.or(unseen_switch);
     if reverted && draft.group.tags.contains_key(TAG) {
         let streak = record.reverts.filter(|streak| !context.has_passed(REVERT_MEMORY, streak.last));
         let streak = *record.reverts.insert(Streak::extended(streak, draft.now));

@@ -54,6 +54,7 @@ pub fn conclude(state: &mut State, plan: GroupPlan, outcome: Outcome, planned_at
             {
                 standby_refused = Some(instance.clone());
             }
+            observed.iter_mut().for_each(|observed| note_attempt(&mut observed.history, &write, now));
             if result.is_ok() {
                 observed.iter_mut().for_each(|observed| note_hook_write(&mut observed.history, &write, now));
                 notices.extend((!matches!(write, CloudWrite::Heartbeat(_))).then_some(Notice::Changed(write)));
@@ -130,6 +131,14 @@ fn forget_what_it_outdates(catalog: &mut Catalog, write: &CloudWrite, succeeded:
         CloudWrite::Update(update) if !succeeded => {
             update.launch.iter().for_each(|change| catalog.blueprints.forget(&change.to.source()));
         }
+        _ => {}
+    }
+}
+
+fn note_attempt(history: &mut History, write: &CloudWrite, now: Timestamp) {
+    match write {
+        CloudWrite::Update(update) if update.launch.is_some() => history.switched = Some(now),
+        CloudWrite::Unprotect(_) => history.unprotected = Some(now),
         _ => {}
     }
 }

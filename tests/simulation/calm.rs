@@ -19,6 +19,9 @@ const PATIENCE: Seconds = 4 * 3600;
 /// Long enough for every reaction of AWS's and for two passes of the daemon's.
 const QUIET: Seconds = 100;
 
+/// How long the daemon leaves a price that it could not read.
+const PRICE_RETRY: Seconds = 60;
+
 pub fn settle(run: &mut Run, rng: &mut Rng) {
     let cheap = chance(rng, 88);
     check_others_marks(run);
@@ -26,6 +29,10 @@ pub fn settle(run: &mut Run, rng: &mut Rng) {
         let now = run.sim.now();
         let mut checker = run.checker();
         checker.hindered_at = checker.hindered_at.max(now);
+    }
+    if run.world().faults.prices_unreachable {
+        let (retried, mut checker) = (run.sim.now() + PRICE_RETRY, run.checker());
+        checker.hindered_at = checker.hindered_at.max(retried);
     }
     clear_the_sky(run, cheap);
     let groups = run.checker().accounts.len();
@@ -229,11 +236,16 @@ fn unfulfilled(world: &State, at: usize, account: &Account, cheap: bool) -> Opti
     first([
         (!launches_wish, "launches the wrong market"),
         (!launches_types, "launches the wrong types"),
-        (launched.content != declared.content, "launches an old image"),
-        (owners_will_do && group.launch != group.declared, "is on a copy where the owner's own would do"),
+        (launched.content != declared.content && !account.new_source_overwritten, "launches an old image"),
+        (
+            owners_will_do && group.launch != group.declared && !account.new_source_overwritten,
+            "is on a copy where the owner's own would do",
+        ),
         (!wish.not_terminate && !matches, "runs the wrong market"),
         (
-            !wish.not_terminate && !group.instances.iter().all(|i| is_as_wished(world, at, account, i)),
+            !wish.not_terminate
+                && !account.new_source_overwritten
+                && !group.instances.iter().all(|i| is_as_wished(world, at, account, i)),
             "runs a wrong type or an old image",
         ),
     ])

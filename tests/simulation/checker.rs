@@ -37,6 +37,7 @@ struct Summary {
     desired: u32,
     has_surplus: bool,
     has_target: bool,
+    is_on_owners_source: bool,
 }
 
 type Verdict = Result<(), String>;
@@ -76,7 +77,12 @@ impl Checker {
                 self.evictions += 1;
                 self.evicting(state, instance(id), *workload)
             }
-            Happening::Told(_, notice) => {
+            Happening::Told(name, notice) => {
+                // Its raise may never have been sent, and then somebody else's passes for it.
+                if matches!(notice, Notice::ReplacementStarted { .. }) && state.groups[group(name)].traits.load_balanced
+                {
+                    self.accounts[group(name)].daemon_relied_on_desired(state.now);
+                }
                 self.told.push((state.now, notice.clone()));
                 Ok(())
             }
@@ -91,7 +97,7 @@ impl Checker {
                 let (at, alive) =
                     (group(name), state.groups[group(name)].instances.iter().filter(|i| i.is_alive()).count());
                 // A launch of AWS's own rebalancing, in mid-replacement, is a node that an undo must make room for.
-                let record = state.records.get(name).and_then(|stored| stored.record.as_ref().ok());
+                let record = record_of(state, name);
                 let (group, replacing) =
                     (&state.groups[at], record.is_some_and(|record| !record.replacements.is_empty()));
                 let rebalancing = group.capacity(None) - group.instances.last().unwrap().member.weight >= group.desired;
@@ -144,7 +150,7 @@ impl Checker {
         require(!self.settled || tidying || account.record_lost, || {
             format!("promise 7: nothing has changed, and yet: {write}")
         })?;
-        let record = state.records.get(&group.name).and_then(|stored| stored.record.as_ref().ok());
+        let record = record_of(state, &group.name);
         require(
             record.is_some_and(|record| describes(record, write)) || tidying || *write == CloudWrite::RemoveHook,
             || format!("promise 4: no record describes: {write}"),
@@ -194,6 +200,14 @@ impl Checker {
         if matches!(write, CloudWrite::Protect(_) | CloudWrite::EnterStandby { .. }) {
             self.accounts[at].daemon_relied_on_desired(state.now);
         }
+        if let CloudWrite::Update(update) = write
+            && update.launch.as_ref().is_some_and(|change| change.from.source() != group.declared.source())
+            && self.before.is_on_owners_source
+            && !now.is_on_owners_source
+        {
+            let account = &mut self.accounts[at];
+            account.new_source_overwritten |= state.now - account.published_at <= state.quirks.read_lag;
+        }
         if now.has_surplus && !self.before.has_surplus {
             self.our_surplus.insert(at, state.now);
         } else if !now.has_surplus {
@@ -214,7 +228,14 @@ impl Checker {
     /// A node with pods is put in standby: there must be a reason to replace it.
     fn set_aside(&self, state: &State, at: usize, instance: &Instance) -> Verdict {
         let (group, account, id) = (&state.groups[at], &self.accounts[at], instance.id());
-        if instance.warned.is_some() {
+        let record = record_of(state, &group.name);
+        let is_discarded = record
+            .iter()
+            .flat_map(|record| &record.replacements)
+            .any(|r| r.victim == *id && r.method == Method::Discard);
+        let was_spare_a_moment_ago = is_discarded
+            && (self.recent_losses(state, at) > 0 || account.least_desired(state.now) < account.owners_desired());
+        if instance.warned.is_some() || was_spare_a_moment_ago {
             return Ok(());
         }
         let forbidden = self.has_been_tagged(state, at, |wish| wish.stops_replacements() || wish.misspelt);
@@ -278,11 +299,7 @@ impl Checker {
         let usable: u32 =
             others().filter(|other| has_settled(other) || written_off(other)).map(|other| other.member.weight).sum();
         // Where the ledger has lost count, the owner's desired is the group's less the raises on record.
-        let record = state
-            .records
-            .get(&group.name)
-            .and_then(|stored| stored.record.as_ref().ok())
-            .filter(|_| account.sizes_excused);
+        let record = record_of(state, &group.name).filter(|_| account.sizes_excused);
         let surges = record
             .iter()
             .flat_map(|record| &record.replacements)
@@ -328,6 +345,9 @@ impl Checker {
             _ => Ok(()),
         };
 
+        if cause == Cause::SplitRebalance {
+            self.accounts[at].touched_at = state.now;
+        }
         if cause != Cause::Daemon {
             self.accounts[at].losses.push((state.now, instance.member.weight));
         }
@@ -366,6 +386,10 @@ impl Checker {
     }
 }
 
+fn record_of<'a>(state: &'a State, group: &GroupName) -> Option<&'a Record> {
+    state.records.get(group)?.record.as_ref().ok()
+}
+
 fn find<'a>(group: &'a ScalingGroup, id: &InstanceId) -> Option<&'a Instance> {
     group.instances.iter().find(|instance| instance.id() == id)
 }
@@ -379,6 +403,7 @@ fn summarise(state: &State, group: &ScalingGroup) -> Summary {
         desired: group.desired,
         has_surplus: group.instances.iter().any(|instance| instance.is_counted() && instance.member.weight <= surplus),
         has_target: group.instances.iter().any(is_target),
+        is_on_owners_source: group.launch.source() == group.declared.source(),
     }
 }
 

@@ -57,6 +57,7 @@ pub struct Account {
     pub tagged_at: Seconds,
     /// When somebody else last did something to the group.
     pub touched_at: Seconds,
+    pub published_at: Seconds,
     pub shape: Shape,
     pub managed_node_group: bool,
     pub control_plane: bool,
@@ -67,6 +68,8 @@ pub struct Account {
     /// Desired cannot be accounted for: AWS has no compare-and-set and two wrote it at once, or the operator said stop.
     pub sizes_excused: bool,
     pub record_lost: bool,
+    /// The owner replaced their launch configuration, and the daemon, on a read from just before, wrote over that.
+    pub new_source_overwritten: bool,
     /// Other people's marks.
     pub cordoned: BTreeSet<InstanceId>,
     pub protected: BTreeSet<InstanceId>,
@@ -82,6 +85,7 @@ impl Account {
             wish: Wish::default(),
             tagged_at: 0,
             touched_at: 0,
+            published_at: Seconds::MIN / 2,
             shape: spec.shape,
             managed_node_group: has_tag("eks:nodegroup-name"),
             control_plane: has_tag("k8s.io/role/control-plane"),
@@ -90,6 +94,7 @@ impl Account {
             daemon_resized_at: None,
             sizes_excused: false,
             record_lost: false,
+            new_source_overwritten: false,
             cordoned: BTreeSet::new(),
             protected: BTreeSet::new(),
             in_standby: BTreeSet::new(),

@@ -1,12 +1,13 @@
 //! The faults that random seeds and reviews have found, each cut down to a story of its own.
 
 use minion_manager::{
-    model::{Lifecycle, Market, Notice, Setback, Split, UnreadableRecord},
+    model::{Lifecycle, Market, Notice, Reason, Setback, Split, UnreadableRecord},
     sim::{CrashPoint, GroupSpec, Room, Shape, Workload},
 };
 
 use crate::{
     ledger::Wish,
+    run::on_spot,
     scene::{Scene, behind_a_load_balancer, has, nodes, use_spot},
 };
 
@@ -219,4 +220,72 @@ fn a_light_victim_that_returns_as_a_spare_is_not_left_for_aws_to_scale_in() {
     scene.resize(0, |world| _ = world.remove_with_decrement(&second));
     scene.settles();
     assert_eq!(scene.fleet(), (0, 1));
+}
+
+#[test]
+fn a_parked_victim_whose_newcomer_is_reclaimed_keeps_the_on_demand_node_that_comes() {
+    let mut scene = Scene::new(nodes(Shape::Template, 1), use_spot());
+    let newcomer = scene.until_a_newcomer();
+    scene.change(|world| world.cluster.change_workloads(|workload| workload.pinned = true));
+    scene.until(|scene| scene.has_given(|reason| matches!(reason, Reason::ServingFromStandby(_))));
+    scene.set_wish(0, Wish::of(Market::OnDemand));
+    scene.wait(60);
+    scene.change(|world| world.kill_instance(&newcomer));
+    let stand_in = scene.until_a_newcomer();
+    scene.wait(60);
+    scene.set_room(Room::Dry);
+    scene.set_wish(0, use_spot());
+    scene.wait(600);
+    assert!(scene.group(|group| group.desired == 1 && group.instances.iter().any(|i| *i.id() == stand_in)));
+    scene.set_room(Room::Unlimited);
+    scene.change(|world| world.cluster.change_workloads(|workload| workload.pinned = false));
+    scene.settles();
+}
+
+#[test]
+fn a_warned_last_target_is_not_surged_for_again_and_again_during_a_hold() {
+    let spec = behind_a_load_balancer(on_spot(Shape::Template, 1));
+    let mut scene = Scene::new(spec, Wish { fallback_after: Some("never"), ..use_spot() });
+    let target = scene.instances().remove(0);
+    scene.set_room(Room::Dry);
+    scene.change(|world| world.warn(&target));
+    scene.wait(39);
+    assert_eq!(scene.times_of(|notice| matches!(notice, Notice::ReplacementStarted { .. })).len(), 1);
+    scene.set_room(Room::Unlimited);
+    scene.wait(120);
+    scene.settles();
+}
+
+/// Each needs reads that lag by just so much, which only its seed arranges.
+mod lagging_reads {
+    #[track_caller]
+    fn holds(seed: u64) {
+        let run = crate::play(seed, true);
+        assert!(run.violation().is_none(), "{}", run.timeline());
+    }
+
+    #[test]
+    fn protection_that_was_just_lifted_is_set_again_though_it_still_shows() {
+        holds(288_994);
+    }
+
+    #[test]
+    fn a_switch_repeated_over_the_owners_apply_is_not_taken_for_theirs() {
+        holds(226_034);
+    }
+
+    #[test]
+    fn a_warned_instance_makes_no_other_a_spare() {
+        holds(185_277);
+    }
+
+    #[test]
+    fn a_victim_that_cannot_be_protected_does_not_return_into_a_surplus() {
+        holds(298_739);
+    }
+
+    #[test]
+    fn a_victim_in_standby_does_not_count_as_a_load_balancers_target() {
+        holds(160_978);
+    }
 }

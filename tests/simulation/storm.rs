@@ -147,6 +147,7 @@ fn the_owner_applies(run: &mut Run, rng: &mut Rng, at: usize) {
 
 fn the_owner_publishes_an_image(run: &mut Run, _: &mut Rng, at: usize) {
     touch(run, at, "the owner publishes a new image".into());
+    run.account(at).published_at = run.sim.now();
     run.world().publish_image(at);
 }
 

@@ -40,7 +40,7 @@ pub fn start<'a>(
     }
     let overdue = draft.context.has_passed(draft.settings.join_timeout, replacement.started);
     let setback = match stance.goal() {
-        _ if discarding => (victim.weight() > draft.fleet.surplus()).then_some(Setback::Cancelled),
+        _ if discarding => (victim.weight() > draft.fleet.lasting_surplus()).then_some(Setback::Cancelled),
         None => Some(Setback::Cancelled),
         Some(_) => cause_to_abandon(draft, stance, replacement).or(overdue.then_some(Setback::JoinTimeout)),
     };

@@ -120,9 +120,10 @@ pub fn credit_newcomers<'a>(draft: &mut Draft<'a, '_>, stance: &Stance<'a>) {
         replacement
             .newcomers
             .retain(|id| fleet.get(id).is_some_and(|newcomer| newcomer.is_counted() && !newcomer.warned));
-        // An undo takes back whatever its gap drew, of any market.
-        let (undone, market) = (replacement.is_being_undone(), replacement.market);
-        credit(draft, &mut replacement, |stranger| undone || stranger.market() == Some(market));
+        // An undo takes back whatever its gap drew, and a victim that has been covered once takes any stand-in.
+        let is_choosy = matches!(replacement.phase, Phase::Starting | Phase::Awaiting | Phase::SteppingAside);
+        let market = replacement.market;
+        credit(draft, &mut replacement, |stranger| !is_choosy || stranger.market() == Some(market));
         if let Some(slot) = draft.record.replacements.get_mut(index) {
             *slot = replacement;
         }
@@ -190,7 +191,10 @@ pub fn is_covered(draft: &Draft<'_, '_>, replacement: &Replacement) -> bool {
         unlaunched += other.weight - all;
     }
     let lent = joining + unlaunched.min(draft.fleet.short());
+    // A victim in standby serves pods, but no load balancer.
+    let has_other_target = || draft.fleet.iter().any(|other| other.is_serving() && *other.id() != replacement.victim);
     is_filled(draft, replacement)
+        && (replacement.method != Method::Surge || has_other_target())
         && own(draft, replacement).all(|newcomer| newcomer.is_serving())
         && usable + lent >= draft.group.desired
 }

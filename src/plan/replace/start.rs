@@ -181,8 +181,11 @@ fn begin(draft: &mut Draft<'_, '_>, victim: Instance<'_>, method: Method, market
 /// Standby would take a warned instance from its load balancer two minutes before AWS does, so the last target is
 /// replaced by a surge.
 pub fn start_for_last_target(draft: &mut Draft<'_, '_>, goal: &Goal<'_>, victim: Instance<'_>) {
-    if !another_is_resizing(draft, None) {
-        let market = if goal.is_falling_back(draft) { Market::OnDemand } else { goal.aim };
+    let market = if goal.is_falling_back(draft) { Market::OnDemand } else { goal.aim };
+    // During a hold it would be given up at once, and with a surplus its successor has come already.
+    let is_fruitless =
+        (market == Market::Spot && draft.record.spot.hold.is_some()) || victim.weight() <= draft.fleet.surplus();
+    if !is_fruitless && !another_is_resizing(draft, None) {
         begin(draft, victim, Method::Surge, market, goal.aim);
     }
 }

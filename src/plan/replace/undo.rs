@@ -76,7 +76,12 @@ pub fn bring_back<'a>(
             && !victim.warned
             && !draft.group.traits.launch_suspended;
         if can_exit && !another_is_resizing(draft, Some(replacement)) && draft.writes.standby.is_empty() {
-            exit_standby(draft, replacement, victim);
+            protect_in_standby(draft, victim);
+            // With a surplus, AWS would scale it in as it returns.
+            let exposed = before.is_none() && !victim.member.protected && victim.weight() <= draft.fleet.surplus();
+            if !exposed || draft.context.has_passed(draft.settings.join_timeout, replacement.since) {
+                exit_standby(draft, replacement, victim);
+            }
         }
         return Step::Stay;
     }
@@ -101,12 +106,15 @@ pub fn after_loss(draft: &Draft<'_, '_>, replacement: &Replacement, before: u32)
     }
 }
 
-fn exit_standby(draft: &mut Draft<'_, '_>, replacement: &mut Replacement, victim: Instance<'_>) {
-    // Not in the same sequence: should AWS refuse to protect an instance in standby, it is protected once it is back.
+/// In a sequence of its own: should AWS refuse to protect an instance in standby, it is protected once it is back.
+fn protect_in_standby(draft: &mut Draft<'_, '_>, victim: Instance<'_>) {
     if !victim.member.protected {
         draft.record.protected.insert(victim.id().clone(), draft.now);
         draft.write(CloudWrite::Protect(vec![victim.id().clone()]));
     }
+}
+
+fn exit_standby(draft: &mut Draft<'_, '_>, replacement: &mut Replacement, victim: Instance<'_>) {
     (replacement.phase, replacement.since) = (Phase::Returning { desired: Some(draft.group.desired) }, draft.now);
     sizes::make_room(draft, draft.group.desired + replacement.weight);
     overshoot::expect(draft);
