@@ -33,7 +33,7 @@ pub fn restore_max(draft: &mut Draft<'_, '_>, stance: &Stance<'_>) {
         return;
     }
     // A max below desired would lower desired, and AWS would pick a node to terminate.
-    let lowest = raised.theirs.max(draft.group.desired);
+    let lowest = raised.theirs.max(draft.group.desired).max(draft.writes.desired.unwrap_or(0));
     if lowest > raised.theirs && stance.is_untagged() {
         draft.record.raised_max = None;
         return;

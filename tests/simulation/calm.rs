@@ -19,20 +19,17 @@ const PATIENCE: Seconds = 4 * 3600;
 /// Long enough for every reaction of AWS's and for two passes of the daemon's.
 const QUIET: Seconds = 100;
 
-/// How long the daemon leaves a price that it could not read.
+/// How long the daemon may leave a price that it could not read.
 const PRICE_RETRY: Seconds = 60;
 
 pub fn settle(run: &mut Run, rng: &mut Rng) {
     let cheap = chance(rng, 88);
     check_others_marks(run);
     if run.world().quirks.standby_fills_split {
-        let now = run.sim.now();
-        let mut checker = run.checker();
-        checker.hindered_at = checker.hindered_at.max(now);
+        run.checker().hinder_until(run.sim.now());
     }
     if run.world().faults.prices_unreachable {
-        let (retried, mut checker) = (run.sim.now() + PRICE_RETRY, run.checker());
-        checker.hindered_at = checker.hindered_at.max(retried);
+        run.checker().hinder_until(run.sim.now() + PRICE_RETRY);
     }
     clear_the_sky(run, cheap);
     let groups = run.checker().accounts.len();
@@ -119,6 +116,9 @@ fn clear_the_group(run: &Run, at: usize) {
             group.instances.iter().filter(|instance| !instance.joins).map(|instance| instance.id().clone()).collect();
         strays.iter().for_each(|id| world.kill_instance(id));
         in_standby.iter().for_each(|id| world.remove(id));
+        if world.groups[at].desired == 0 {
+            world.set_desired(at, 1);
+        }
         cordoned.iter().for_each(|id| world.cluster.change_node(id, |node| node.marks.flags.cordoned = false));
     });
 }

@@ -67,6 +67,10 @@ impl Checker {
         self.violation.get_or_insert(format!("at {now} s: {complaint}"));
     }
 
+    pub fn hinder_until(&mut self, time: Seconds) {
+        self.hindered_at = self.hindered_at.max(time);
+    }
+
     pub fn see(&mut self, state: &State, happening: &Happening) {
         let group = |name: &GroupName| state.groups.iter().position(|group| group.name == *name).unwrap();
         let instance = |id| state.locate(id).map(|(at, index)| (at, &state.groups[at].instances[index])).unwrap();
@@ -77,12 +81,7 @@ impl Checker {
                 self.evictions += 1;
                 self.evicting(state, instance(id), *workload)
             }
-            Happening::Told(name, notice) => {
-                // Its raise may never have been sent, and then somebody else's passes for it.
-                if matches!(notice, Notice::ReplacementStarted { .. }) && state.groups[group(name)].traits.load_balanced
-                {
-                    self.accounts[group(name)].daemon_relied_on_desired(state.now);
-                }
+            Happening::Told(_, notice) => {
                 self.told.push((state.now, notice.clone()));
                 Ok(())
             }
@@ -110,7 +109,7 @@ impl Checker {
                 require(!doubled, || format!("the control-plane group {name} has two instances"))
             }
             Happening::Fault(_) => {
-                self.hindered_at = self.hindered_at.max(state.now);
+                self.hinder_until(state.now);
                 Ok(())
             }
             _ => Ok(()),
@@ -208,6 +207,12 @@ impl Checker {
             let account = &mut self.accounts[at];
             account.new_source_overwritten |= state.now - account.published_at <= state.quirks.read_lag;
         }
+        // A surge's raise may never have been sent, and then one of the owner's from just before passes for it.
+        let mut replacements = record_of(state, &group.name).into_iter().flat_map(|record| &record.replacements);
+        let resizes = &self.accounts[at].desired[1..];
+        let follows = |started, at| (State::timestamp(at)..=State::timestamp(at + BLIND_SPOT)).contains(started);
+        self.accounts[at].sizes_excused |=
+            replacements.any(|r| r.method == Method::Surge && resizes.iter().any(|(at, _)| follows(&r.started, *at)));
         if now.has_surplus && !self.before.has_surplus {
             self.our_surplus.insert(at, state.now);
         } else if !now.has_surplus {

@@ -256,8 +256,8 @@ fn a_warned_last_target_is_not_surged_for_again_and_again_during_a_hold() {
     scene.settles();
 }
 
-/// Each needs reads that lag by just so much, which only its seed arranges.
-mod lagging_reads {
+/// Each needs a coincidence of timings that only its seed arranges, so a change to `fleet` or `storm` must find new seeds.
+mod coincidences {
     #[track_caller]
     fn holds(seed: u64) {
         let run = crate::play(seed, true);
@@ -287,5 +287,30 @@ mod lagging_reads {
     #[test]
     fn a_victim_in_standby_does_not_count_as_a_load_balancers_target() {
         holds(160_978);
+    }
+
+    #[test]
+    fn a_spare_is_not_retired_before_the_heavier_newcomer_serves() {
+        holds(443_949);
+    }
+
+    #[test]
+    fn a_spare_waits_for_a_warned_node_to_go_and_is_then_retired() {
+        holds(503_089);
+    }
+
+    #[test]
+    fn a_warned_node_is_not_excused_from_being_usable() {
+        holds(561_088);
+    }
+
+    #[test]
+    fn max_is_not_lowered_below_a_desired_that_is_raised_in_the_same_call() {
+        holds(474_447);
+    }
+
+    #[test]
+    fn the_newcomer_of_an_undone_replacement_can_fill_anothers_gap() {
+        holds(650_903);
     }
 }

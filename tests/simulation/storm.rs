@@ -94,7 +94,7 @@ fn prices_move(run: &mut Run, rng: &mut Rng, _: usize) {
 fn noise_on_prices(run: &mut Run, _: &mut Rng, at: usize) {
     touch(run, at, "prices become readable or unreadable".into());
     run.world().faults.prices_unreachable ^= true;
-    run.checker().hindered_at = run.sim.now();
+    run.checker().hinder_until(run.sim.now());
 }
 
 fn nodes_stop_joining(run: &mut Run, rng: &mut Rng, at: usize) {
@@ -248,5 +248,5 @@ fn the_api_server_goes_away(run: &mut Run, rng: &mut Rng, _: usize) {
 fn the_daemon_is_killed(run: &mut Run, rng: &mut Rng, _: usize) {
     let downtime = pick(rng, &[1, 15, 200]);
     run.sim.kill(downtime);
-    run.checker().hindered_at = run.sim.now() + downtime;
+    run.checker().hinder_until(run.sim.now() + downtime);
 }

@@ -40,11 +40,15 @@ pub fn start<'a>(
     }
     let overdue = draft.context.has_passed(draft.settings.join_timeout, replacement.started);
     let setback = match stance.goal() {
-        _ if discarding => (victim.weight() > draft.fleet.lasting_surplus()).then_some(Setback::Cancelled),
+        _ if discarding => (victim.weight() > draft.fleet.surplus()).then_some(Setback::Cancelled),
         None => Some(Setback::Cancelled),
         Some(_) => cause_to_abandon(draft, stance, replacement).or(overdue.then_some(Setback::JoinTimeout)),
     };
     match setback {
+        // Whether it is spare shows only once the warned instances have gone.
+        None if discarding && !victim.warned && victim.weight() > draft.fleet.lasting_surplus() => {
+            draft.wait(Reason::Resizing)
+        }
         // The hook may be among the writes that a crash cut off.
         None if discarding || victim.warned || stance::clear_for_change(draft) => {
             send_first_write(draft, replacement, victim)

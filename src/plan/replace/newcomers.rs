@@ -171,8 +171,9 @@ pub fn is_covered(draft: &Draft<'_, '_>, replacement: &Replacement) -> bool {
     if replacement.method == Method::TerminateFirst {
         return draft.context.control_plane.can_spare(&replacement.victim);
     }
-    let excused =
-        |instance: &Instance<'_>| *instance.id() == replacement.victim || replacement.excused.contains(instance.id());
+    let excused = |instance: &Instance<'_>| {
+        *instance.id() == replacement.victim || (replacement.excused.contains(instance.id()) && !instance.warned)
+    };
     let usable = draft.fleet.counted().filter(|instance| instance.is_serving() || excused(instance));
     let usable: u32 = usable.map(|instance| instance.weight()).sum();
 

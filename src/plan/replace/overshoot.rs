@@ -57,7 +57,12 @@ fn retire<'a>(draft: &mut Draft<'a, '_>, goal: &Goal<'a>, mut spare: Vec<Instanc
         let turn = mismatched.iter().position(|candidate| candidate.instance.id() == instance.id());
         (turn.is_none(), turn, instance.is_on_demand())
     });
+    let serving: u32 = draft.fleet.iter().filter(Instance::is_serving).map(|instance| instance.weight()).sum();
     for instance in spare {
+        if instance.is_serving() && serving < draft.group.desired + instance.weight() {
+            draft.wait(Reason::Resizing);
+            continue;
+        }
         let Some(pods) = draft.pods_if_any(instance.node.map(|node| &node.name)) else { return };
         match instance.node.and_then(|_| blockers::of_node(draft, instance)).or_else(|| blockers::of_pods(pods)) {
             Some(blocker) => draft.wait(Reason::NodeBlocked(instance.name(), blocker)),

@@ -158,6 +158,9 @@ pub fn withdraw(
         if newcomer.weight() <= surplus {
             surplus -= newcomer.weight();
             start::record(draft, newcomer, Method::Discard, Phase::Starting, replacement.market, replacement.aim);
+        } else {
+            // It fills another replacement's gap, which must be able to claim it.
+            draft.record.veterans.remove(newcomer.id());
         }
     }
     Step::End
