@@ -34,8 +34,13 @@ pub fn from_marks(draft: &mut Draft<'_, '_>) -> Option<bool> {
 
 fn resume(draft: &mut Draft<'_, '_>, id: &InstanceId, node: &Node, intent: &Intent) {
     let Some(victim) = draft.fleet.staying(id) else { return };
+    let was_draining = node.marks.claim.as_ref().is_some_and(|claim| claim.set.cordoned);
+    // Its termination may have been sent and not show yet, so it stays cordoned until it would.
+    let maybe_terminating = Phase::Terminating { at: draft.now };
     let (method, phase) = match (intent.method, victim.is_counted()) {
         (Method::TerminateFirst, _) => (Method::TerminateFirst, Phase::Draining),
+        (Method::Discard, false) if was_draining => (Method::Discard, maybe_terminating),
+        (_, false) if was_draining => (Method::Standby, maybe_terminating),
         (Method::Discard, _) => (Method::Discard, Phase::Starting),
         (_, false) => (Method::Standby, Phase::Awaiting),
         (Method::Surge, true) => (Method::Surge, Phase::Starting),

@@ -218,8 +218,8 @@ impl Checker {
         } else if !now.has_surplus {
             self.our_surplus.remove(&at);
         }
-        let just_lost = self.recent_losses(state, at) > 0;
-        require(!group.traits.load_balanced || now.has_target || !self.before.has_target || just_lost, || {
+        let excused = self.recent_losses(state, at) > 0 || group.desired == 0;
+        require(!group.traits.load_balanced || now.has_target || !self.before.has_target || excused, || {
             format!("the load balancer loses its last target: {write}")
         })?;
         match write {

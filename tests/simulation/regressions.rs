@@ -313,4 +313,14 @@ mod coincidences {
     fn the_newcomer_of_an_undone_replacement_can_fill_anothers_gap() {
         holds(650_903);
     }
+
+    #[test]
+    fn a_node_whose_record_is_lost_as_it_is_terminated_stays_cordoned() {
+        holds(800_442);
+    }
+
+    #[test]
+    fn a_spare_stays_protected_while_a_warned_node_hides_the_surplus() {
+        holds(894_743);
+    }
 }

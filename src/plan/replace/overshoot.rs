@@ -32,8 +32,7 @@ pub fn settle_overshoot<'a>(draft: &mut Draft<'a, '_>, stance: &Stance<'a>) {
     }
     let is_ours =
         |instance: &Instance<'_>| !instance.member.protected || draft.record.protected.contains_key(instance.id());
-    let spare: Vec<_> =
-        draft.fleet.counted().filter(|i| i.weight() <= draft.fleet.lasting_surplus() && is_ours(i)).collect();
+    let spare: Vec<_> = draft.fleet.counted().filter(|i| i.weight() <= draft.fleet.surplus() && is_ours(i)).collect();
     match (spare.iter().map(Instance::weight).min(), stance.goal()) {
         (None, _) => draft.record.overshoot = None,
         (Some(lightest), _) if stance.stops_replacements() => grow(draft, draft.fleet.capacity + 1 - lightest),
