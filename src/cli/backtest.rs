@@ -33,9 +33,11 @@ const PROGRESS_STEPS: u32 = 1000;
 const EXAMPLES: &str = "\
 Examples:
   minion-manager backtest --instance-type m5.large --nodes 10 --region us-west-2
-  minion-manager backtest --instance-type m5.large --nodes 10 --on-demand-price 0.096 --prices prices.csv
-  minion-manager backtest --instance-type p3.2xlarge --nodes 2 --on-demand-price 1 --spot-price 0.3 \\
-      --capacity us-west-2a=a.json --capacity us-west-2b=b.json --report backtest.html
+  minion-manager backtest --instance-type m5.large --nodes 10 \\
+      --on-demand-price 0.096 --prices prices.csv --report backtest.html
+  minion-manager backtest --instance-type p3.2xlarge --nodes 2 \\
+      --on-demand-price 1 --spot-price 0.3 \\
+      --capacity us-west-2a=a.json --capacity us-west-2b=b.json
 
 With neither --prices nor --spot-price, it reads the last 90 days from AWS. It writes nothing there.";
 
@@ -97,6 +99,10 @@ pub struct Backtest {
 impl Backtest {
     pub fn run(self) -> anyhow::Result<()> {
         self.settings.validate().map_err(|mistake| anyhow!(mistake))?;
+        anyhow::ensure!(
+            !self.settings.events_only,
+            "with --events-only nothing would be switched: leave it out of a backtest"
+        );
         let scenario = self.scenario()?;
         // Before the replay, so that a mistyped path does not waste it.
         let page = self.report.as_deref().map(|path| self.create_report(path)).transpose()?;

@@ -24,7 +24,7 @@ Examples:
   minion-manager plan --cluster-name prod      What would it change?
   minion-manager --cluster-name prod           Run the daemon
 
-With flags and no subcommand, it is `run`. Every flag is also MINION_MANAGER_<FLAG> in the environment.";
+With flags and no subcommand, it is `run`. Its flags are also MINION_MANAGER_<FLAG> variables.";
 
 #[derive(Parser)]
 #[command(name = PROGRAM, bin_name = PROGRAM, version, about, after_help = EXAMPLES, max_term_width = 120)]

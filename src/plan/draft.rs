@@ -1,6 +1,11 @@
 //! One group's plan while it is being made.
 
-use super::{GroupPlan, Sequence, cluster::Context, fleet::Fleet, timing::READ_LAG};
+use super::{
+    GroupPlan, Sequence,
+    cluster::Context,
+    fleet::{Fleet, Instance},
+    timing::READ_LAG,
+};
 use crate::model::{
     Action, Blueprint, CloudWrite, Facts, Group, History, Hooks, InstanceId, LaunchChange, Need, NodeName, Notice, Pod,
     Price, Product, Purpose, Reason, Record, Settings, Source, Timestamp, Update,
@@ -160,6 +165,12 @@ impl<'a, 'b> Draft<'a, 'b> {
     /// Whether a write planned at that time would show on the group by now, had it been made.
     pub fn would_show(&self, planned: Timestamp) -> bool {
         self.context.has_passed(READ_LAG, self.history.late_write.map_or(planned, |late| late.max(planned)))
+    }
+
+    /// Protection of ours that still shows may have been lifted a moment ago.
+    pub fn is_protected(&self, instance: Instance<'_>) -> bool {
+        let just_lifted = self.history.unprotected.is_some_and(|at| !self.would_show(at));
+        instance.member.protected && !(just_lifted && self.record.protected.contains_key(instance.id()))
     }
 
     pub fn is_newcomer(&self, id: &InstanceId) -> bool {

@@ -68,13 +68,9 @@ pub fn guard(draft: &mut Draft<'_, '_>) {
 
 /// A stranger that is not a node yet has no pods, and stays unprotected: if a launch slips in, AWS takes that one back.
 fn protect(draft: &mut Draft<'_, '_>) {
-    // Protection of ours that still shows may have been lifted a moment ago.
-    let is_in_doubt = |id| {
-        draft.history.unprotected.is_some_and(|at| !draft.would_show(at)) && draft.record.protected.contains_key(id)
-    };
     let exposed = draft.fleet.iter().filter(|instance| {
         instance.is(Lifecycle::InService)
-            && (!instance.member.protected || is_in_doubt(instance.id()))
+            && !draft.is_protected(*instance)
             && (instance.node.is_some() || draft.is_newcomer(instance.id()) || draft.is_victim(instance.id()))
     });
     draft.writes.protect = exposed.map(|instance| instance.id().clone()).collect();

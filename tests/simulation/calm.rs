@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use minion_manager::{
-    model::{Launch, Lifecycle, Market, NodeMarks},
+    model::{Launch, Lifecycle, Market, NodeMarks, Purchase},
     sim::{Instance, Room, Seconds, Shape, State},
 };
 
@@ -53,6 +53,11 @@ pub fn reach_and_stay(run: &mut Run, cheap: bool) {
     // The daemon must first have seen the last of the storm: it may be down, and reads prices once a minute.
     let hindered_at = run.checker().hindered_at;
     run.sim.run_until(hindered_at.max(since) + 95);
+    for at in (0..groups).filter(|at| run.account(*at).new_source_overwritten).collect::<Vec<_>>() {
+        // The owner's tool runs again, and the daemon needs a pass to see that.
+        run.resize(at, |world| world.apply_declared(at));
+        run.sim.run_for(QUIET);
+    }
     while let Some(flaw) = flaw(run, cheap) {
         if run.violation().is_some() || run.sim.now() - since > PATIENCE {
             return run.checker().object(run.sim.now(), format!("the wish is never reached: {flaw}"));
@@ -103,6 +108,10 @@ fn clear_the_group(run: &Run, at: usize) {
         let account = &mut *run.account(at);
         (account.cordoned.clone(), std::mem::take(&mut account.protected), std::mem::take(&mut account.in_standby))
     };
+    let owner_wants_none = {
+        let account = run.account(at);
+        account.owners_desired() == 0 || account.sizes_excused
+    };
     run.resize(at, |world| {
         let group = &mut world.groups[at];
         (group.nodes_join, group.refreshing, group.traits.launch_suspended, group.rebalances_zones) =
@@ -116,7 +125,7 @@ fn clear_the_group(run: &Run, at: usize) {
             group.instances.iter().filter(|instance| !instance.joins).map(|instance| instance.id().clone()).collect();
         strays.iter().for_each(|id| world.kill_instance(id));
         in_standby.iter().for_each(|id| world.remove(id));
-        if world.groups[at].desired == 0 {
+        if world.groups[at].desired == 0 && owner_wants_none {
             world.set_desired(at, 1);
         }
         cordoned.iter().for_each(|id| world.cluster.change_node(id, |node| node.marks.flags.cordoned = false));
@@ -160,7 +169,12 @@ fn leftover(world: &State, at: usize, account: &Account, cheap: bool) -> Option<
     let any = |holds: &dyn Fn(&Instance) -> bool| group.instances.iter().any(holds);
     let surplus = group.capacity(None).saturating_sub(group.desired);
     // Nobody falls back for a group that has lost its tag, and dear spot can pass its owner's cap.
-    let priced_out = account.wish.market.is_none() && !cheap;
+    let purchase = world.catalog.resolve(&group.launch.source()).map(|blueprint| blueprint.purchase);
+    let capped = group
+        .launch
+        .mixed()
+        .map_or(matches!(purchase, Some(Purchase::Spot { max_price: Some(_) })), |policy| policy.max_price.is_some());
+    let priced_out = account.wish.market.is_none() && !cheap && capped;
     let max_excused = account.record_lost || account.sizes_excused || group.max == group.desired.max(account.max);
     let record = world.records.get(&group.name).and_then(|stored| stored.record.as_ref().ok());
     first([
@@ -236,16 +250,11 @@ fn unfulfilled(world: &State, at: usize, account: &Account, cheap: bool) -> Opti
     first([
         (!launches_wish, "launches the wrong market"),
         (!launches_types, "launches the wrong types"),
-        (launched.content != declared.content && !account.new_source_overwritten, "launches an old image"),
-        (
-            owners_will_do && group.launch != group.declared && !account.new_source_overwritten,
-            "is on a copy where the owner's own would do",
-        ),
+        (launched.content != declared.content, "launches an old image"),
+        (owners_will_do && group.launch != group.declared, "is on a copy where the owner's own would do"),
         (!wish.not_terminate && !matches, "runs the wrong market"),
         (
-            !wish.not_terminate
-                && !account.new_source_overwritten
-                && !group.instances.iter().all(|i| is_as_wished(world, at, account, i)),
+            !wish.not_terminate && !group.instances.iter().all(|i| is_as_wished(world, at, account, i)),
             "runs a wrong type or an old image",
         ),
     ])

@@ -209,16 +209,16 @@ impl Checker {
         }
         // A surge's raise may never have been sent, and then one of the owner's from just before passes for it.
         let mut replacements = record_of(state, &group.name).into_iter().flat_map(|record| &record.replacements);
-        let resizes = &self.accounts[at].desired[1..];
+        let raises = || self.accounts[at].desired.windows(2).filter(|pair| pair[1].1 > pair[0].1).map(|pair| pair[1].0);
         let follows = |started, at| (State::timestamp(at)..=State::timestamp(at + BLIND_SPOT)).contains(started);
-        self.accounts[at].sizes_excused |=
-            replacements.any(|r| r.method == Method::Surge && resizes.iter().any(|(at, _)| follows(&r.started, *at)));
+        let mistaken = replacements.any(|r| r.method == Method::Surge && raises().any(|at| follows(&r.started, at)));
+        self.accounts[at].sizes_excused |= mistaken;
         if now.has_surplus && !self.before.has_surplus {
             self.our_surplus.insert(at, state.now);
         } else if !now.has_surplus {
             self.our_surplus.remove(&at);
         }
-        let excused = self.recent_losses(state, at) > 0 || group.desired == 0;
+        let excused = self.recent_losses(state, at) > 0 || self.before.desired == 0;
         require(!group.traits.load_balanced || now.has_target || !self.before.has_target || excused, || {
             format!("the load balancer loses its last target: {write}")
         })?;
@@ -335,7 +335,10 @@ impl Checker {
                 self.keeps_quorum(state, at, id)
             }
             Cause::ScaleIn => {
-                let ours = self.our_surplus.get(&at).is_some_and(|since| account.touched_at < since - BLIND_SPOT)
+                let ours = self
+                    .our_surplus
+                    .get(&at)
+                    .is_some_and(|since| account.touched_at.max(account.rebalanced_at) < since - BLIND_SPOT)
                     && !account.record_lost;
                 require(!(busy && ours), || {
                     format!("promise 1: a write of ours makes AWS scale in {id}, which has pods")
@@ -351,7 +354,7 @@ impl Checker {
         };
 
         if cause == Cause::SplitRebalance {
-            self.accounts[at].touched_at = state.now;
+            self.accounts[at].rebalanced_at = state.now;
         }
         if cause != Cause::Daemon {
             self.accounts[at].losses.push((state.now, instance.member.weight));

@@ -58,6 +58,8 @@ pub struct Account {
     /// When somebody else last did something to the group.
     pub touched_at: Seconds,
     pub published_at: Seconds,
+    /// When AWS last replaced one of its nodes to meet its split.
+    pub rebalanced_at: Seconds,
     pub shape: Shape,
     pub managed_node_group: bool,
     pub control_plane: bool,
@@ -86,6 +88,7 @@ impl Account {
             tagged_at: 0,
             touched_at: 0,
             published_at: Seconds::MIN / 2,
+            rebalanced_at: Seconds::MIN / 2,
             shape: spec.shape,
             managed_node_group: has_tag("eks:nodegroup-name"),
             control_plane: has_tag("k8s.io/role/control-plane"),

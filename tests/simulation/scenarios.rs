@@ -309,3 +309,29 @@ fn release_gives_a_group_back_unless_aws_would_answer_by_replacing_nodes() {
         assert_eq!(scene.has_given(|reason| matches!(reason, Reason::ReleaseUnsafe(_))), !released);
     }
 }
+
+#[test]
+fn a_cordoned_node_does_not_keep_a_spare_from_being_retired() {
+    let mut spec = nodes(MIXED, 4);
+    spec.types = vec![("m5.large".into(), Some(1)), ("m5.xlarge".into(), Some(2))];
+    let mut scene = Scene::new(spec, Wish { types: vec!["m5.xlarge"], ..Wish::of(Market::OnDemand) });
+    let cordoned = scene.instances().remove(3);
+    scene.change(|world| world.cluster.change_node(&cordoned, |node| node.marks.flags.cordoned = true));
+    scene.account(0).cordoned.insert(cordoned);
+    scene.until_a_newcomer();
+    // The first spare has gone once another replacement begins.
+    scene.until_a_newcomer();
+    assert_eq!(scene.times_of(|notice| matches!(notice, Notice::ReplacementStarted { .. })).len(), 2);
+}
+
+#[test]
+fn a_stop_with_a_scale_in_does_not_grow_a_weighted_group_back() {
+    let mut spec = nodes(MIXED, 6);
+    spec.types = vec![("m5.large".into(), Some(1)), ("m5.xlarge".into(), Some(2))];
+    let mut scene = Scene::new(spec, use_spot());
+    scene.until_a_newcomer();
+    scene.resize(0, |world| world.set_desired(0, 3));
+    scene.set_wish(0, Wish { not_terminate: true, ..use_spot() });
+    scene.wait(600);
+    assert!(scene.group(|group| group.desired) <= 4);
+}

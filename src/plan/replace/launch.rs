@@ -46,7 +46,7 @@ pub fn start<'a>(
     };
     match setback {
         // Whether it is spare shows only once the warned instances have gone.
-        None if discarding && !victim.warned && victim.weight() > draft.fleet.lasting_surplus() => {
+        None if discarding && victim.is_serving() && victim.weight() > draft.fleet.lasting_surplus() => {
             draft.wait(Reason::Resizing)
         }
         // The hook may be among the writes that a crash cut off.

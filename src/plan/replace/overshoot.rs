@@ -56,10 +56,9 @@ fn retire<'a>(draft: &mut Draft<'a, '_>, goal: &Goal<'a>, mut spare: Vec<Instanc
         let turn = mismatched.iter().position(|candidate| candidate.instance.id() == instance.id());
         (turn.is_none(), turn, instance.is_on_demand())
     });
-    let serving: u32 = draft.fleet.iter().filter(Instance::is_serving).map(|instance| instance.weight()).sum();
     for instance in spare {
-        if instance.is_serving() && serving < draft.group.desired + instance.weight() {
-            draft.wait(Reason::Resizing);
+        if instance.is_serving() && !can_do_without(draft, instance) {
+            draft.wait(Reason::AwaitingNewcomer(instance.name()));
             continue;
         }
         let Some(pods) = draft.pods_if_any(instance.node.map(|node| &node.name)) else { return };
@@ -68,4 +67,13 @@ fn retire<'a>(draft: &mut Draft<'a, '_>, goal: &Goal<'a>, mut spare: Vec<Instanc
             None => return start::record(draft, instance, Method::Discard, Phase::Starting, goal.aim, goal.aim),
         }
     }
+}
+
+/// Nodes that somebody has cordoned are not waited for, but a heavier newcomer that has yet to serve is.
+fn can_do_without(draft: &Draft<'_, '_>, spare: Instance<'_>) -> bool {
+    let others = || draft.fleet.counted().filter(|other| other.id() != spare.id() && !other.warned);
+    let is_cordoned = |other: &Instance<'_>| other.node.is_some_and(|node| node.marks.flags.cordoned);
+    let capacity: u32 =
+        others().filter(|other| other.is_serving() || is_cordoned(other)).map(|other| other.weight()).sum();
+    capacity >= draft.group.desired && (draft.group.desired == 0 || others().any(|other| other.is_serving()))
 }

@@ -78,7 +78,7 @@ pub fn bring_back<'a>(
         if can_exit && !another_is_resizing(draft, Some(replacement)) && draft.writes.standby.is_empty() {
             protect_in_standby(draft, victim);
             // With a surplus, AWS would scale it in as it returns.
-            let exposed = before.is_none() && !victim.member.protected && victim.weight() <= draft.fleet.surplus();
+            let exposed = before.is_none() && !draft.is_protected(victim) && victim.weight() <= draft.fleet.surplus();
             if !exposed || draft.context.has_passed(draft.settings.join_timeout, replacement.since) {
                 exit_standby(draft, replacement, victim);
             }
@@ -108,7 +108,7 @@ pub fn after_loss(draft: &Draft<'_, '_>, replacement: &Replacement, before: u32)
 
 /// In a sequence of its own: should AWS refuse to protect an instance in standby, it is protected once it is back.
 fn protect_in_standby(draft: &mut Draft<'_, '_>, victim: Instance<'_>) {
-    if !victim.member.protected {
+    if !draft.is_protected(victim) {
         draft.record.protected.insert(victim.id().clone(), draft.now);
         draft.write(CloudWrite::Protect(vec![victim.id().clone()]));
     }
@@ -117,7 +117,10 @@ fn protect_in_standby(draft: &mut Draft<'_, '_>, victim: Instance<'_>) {
 fn exit_standby(draft: &mut Draft<'_, '_>, replacement: &mut Replacement, victim: Instance<'_>) {
     (replacement.phase, replacement.since) = (Phase::Returning { desired: Some(draft.group.desired) }, draft.now);
     sizes::make_room(draft, draft.group.desired + replacement.weight);
-    overshoot::expect(draft);
+    // A scale-in that is already due is the owner's, and not ours to hold up.
+    if !draft.fleet.counted().any(|instance| instance.weight() <= draft.fleet.surplus()) {
+        overshoot::expect(draft);
+    }
     draft.writes.guarded = true;
     draft.writes.shift = Some(Shift::Return(victim.id().clone()));
 }
