@@ -23,6 +23,7 @@ mod snapshot;
 mod status;
 mod time;
 mod values;
+mod words;
 
 pub use action::*;
 pub use catalog::*;
@@ -47,3 +48,4 @@ pub use snapshot::*;
 pub use status::*;
 pub use time::*;
 pub use values::*;
+pub(crate) use words::some_of;

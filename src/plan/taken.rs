@@ -8,7 +8,7 @@ use super::{
     stance::{self, Stance},
     timing::{HEARTBEAT_INTERVAL, WARNING_LIFETIME},
 };
-use crate::model::{Action, CloudWrite, Lifecycle, Market, Method, Notice, Phase, Pod, Purpose, Reason, Role};
+use crate::model::{Action, CloudWrite, Lifecycle, Market, Method, Notice, Phase, Pod, Purpose, Reason, Role, some_of};
 
 pub fn note_warnings(draft: &mut Draft<'_, '_>, stance: &Stance<'_>) {
     let fleet = draft.fleet;
@@ -90,7 +90,7 @@ fn serve_hook<'a>(draft: &mut Draft<'a, '_>, instance: Instance<'a>) -> bool {
             sequence.push(complete);
         }
         Some(pods) if timed_out => {
-            draft.tell(Notice::HookTimedOut { instance: id.clone(), pods: replace::name_pods(pods) });
+            draft.tell(Notice::HookTimedOut { instance: id.clone(), pods: some_of(pods.iter().map(|pod| &pod.id)) });
             push_urgent(draft, vec![complete]);
         }
         _ if held.heartbeat.is_none_or(|last| draft.context.has_passed(HEARTBEAT_INTERVAL, last)) => {

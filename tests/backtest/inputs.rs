@@ -105,6 +105,7 @@ fn what_cannot_be_replayed_is_named() {
         ("--spot-price 3 --capacity a=blink.json", "less than a second"),
         ("--spot-price -3 --capacity a=a.json", "above zero"),
         ("--prices prices.csv --enter-spot-at 95", "is above --leave-spot-above"),
+        ("--prices prices.csv --events-only", "nothing would be switched"),
         ("--prices prices.csv --report absent/page.html", "cannot write the report to absent/page.html"),
         ("--prices prices.csv --report ./prices.csv", "which is an input"),
     ] {

@@ -6,13 +6,12 @@ use anyhow::bail;
 use itertools::Itertools;
 
 use crate::{
-    model::{Group, GroupName, TAG, clusters_named},
+    model::{Group, GroupName, TAG, clusters_named, some_of},
     reconcile::{Cloud, Selection},
 };
 
 /// Below this likeness a suggestion would mislead.
 const LEAST_LIKENESS: f64 = 0.7;
-const MOST_LISTED: usize = 6;
 
 pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = typed.to_lowercase();
@@ -23,15 +22,6 @@ pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
     };
     let scored = known.into_iter().map(|name| (likeness(name), name)).filter(|(score, _)| *score >= LEAST_LIKENESS);
     scored.max_by(|one, other| one.0.total_cmp(&other.0)).map(|(_, name)| name)
-}
-
-/// "a, b, c and 7 more".
-pub fn some_of(names: &[impl std::fmt::Display]) -> String {
-    let listed = names.iter().take(MOST_LISTED).join(", ");
-    match names.len().saturating_sub(MOST_LISTED) {
-        0 => listed,
-        more => format!("{listed} and {more} more"),
-    }
 }
 
 pub fn none_tagged() -> String {

@@ -14,7 +14,7 @@ use crate::{
         fleet::{Bill, dollars, or_unknown},
         output::{NOTABLE, Output, PLAIN, Page, Report, STRONG},
     },
-    model::{GroupName, GroupStatus, NodeStatus, Price, Reason, Settings, TAG},
+    model::{GroupName, GroupStatus, NodeStatus, Price, Reason, Settings, TAG, some_of},
     plan::GroupPlan,
 };
 
@@ -142,7 +142,7 @@ impl Row {
         [
             group.name.to_string(),
             group.kind.into(),
-            names::some_of(&group.instance_types),
+            some_of(&group.instance_types),
             format!("{}/{}/{}", group.min, group.desired, group.max),
             group.zones.iter().join(", "),
             group.wish.unwrap_or("-").into(),

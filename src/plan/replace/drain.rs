@@ -1,7 +1,5 @@
 //! The second half of a replacement: draining the victim and terminating it. A drain that fails ends in an uncordon.
 
-use itertools::Itertools;
-
 use super::{
     Step,
     blockers::{self, Hindrance},
@@ -10,7 +8,7 @@ use super::{
 use crate::{
     model::{
         Action, Lifecycle, Method, Need, Notice, Phase, Pod, Reason, Replacement, Setback, Timestamp, doubling, later,
-        seconds,
+        seconds, some_of,
     },
     plan::{
         draft::{Draft, termination},
@@ -69,7 +67,7 @@ pub fn drain<'a>(
             Some(_) if !covered => "the group has too little usable capacity for its pods".into(),
             Some(pods) if !empty => format!(
                 "--drain-timeout is over, and it still runs {}",
-                name_pods(pods.iter().filter(|pod| pod.must_move()))
+                some_of(pods.iter().filter(|pod| pod.must_move()).map(|pod| &pod.id))
             ),
             Some(_) if !cordoned => "it could not be cordoned".into(),
             Some(_) => "--drain-timeout is over, and its volumes are still attached".into(),
@@ -153,14 +151,4 @@ pub fn park<'a>(
     replacement.phase = Phase::Parked { until, aside };
     draft.wait(Reason::ServingFromStandby(replacement.subject()));
     Step::Stay
-}
-
-/// The first few by name, for an Event.
-pub fn name_pods<'p>(pods: impl IntoIterator<Item = &'p Pod>) -> String {
-    let mut pods = pods.into_iter();
-    let named = pods.by_ref().take(5).map(|pod| &pod.id).join(", ");
-    match pods.count() {
-        0 => named,
-        more => format!("{named} and {more} more"),
-    }
 }

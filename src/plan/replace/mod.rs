@@ -11,7 +11,6 @@ mod proof;
 mod start;
 mod undo;
 
-pub use drain::name_pods;
 pub use newcomers::{credit_newcomers, gaps, owners_desired, planned_gaps};
 pub use overshoot::settle_overshoot;
 pub use start::{record, start, start_for_last_target};

@@ -3,10 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::findings::{Findings, Verdict};
-use crate::{
-    cli::live::names,
-    model::{Group, Tags},
-};
+use crate::model::{Group, Tags, some_of};
 
 /// Terraform ends a generated name in a timestamp of 18 digits and a counter of 8 hexadecimal ones.
 const TERRAFORM_STAMP: usize = 18;
@@ -82,7 +79,7 @@ pub fn check(groups: &[Group], findings: &mut Findings) {
         }
     }
     for (tool, groups) in owned {
-        let (groups, advice) = (names::some_of(&groups), tool.advice());
+        let (groups, advice) = (some_of(&groups), tool.advice());
         findings.add(Verdict::Note, "owner", format_args!("{tool} owns {groups}: {advice} (docs/owners-tools.md)"));
     }
 }

@@ -5,11 +5,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::{
-    cli::{
-        live::names,
-        output::{FAINT, PLAIN, Page, STRONG},
-    },
-    model::{CopyName, Group, GroupName, Launch, Market, Policy, Purpose, Settings, Snapshot, Source, TAG},
+    cli::output::{FAINT, PLAIN, Page, STRONG},
+    model::{CopyName, Group, GroupName, Launch, Market, Policy, Purpose, Settings, Snapshot, Source, TAG, some_of},
     plan::GroupPlan,
 };
 
@@ -88,7 +85,7 @@ pub fn write(differences: &[Difference], page: &mut Page) {
     }
     page.line(STRONG, "If you come from keikoproj/minion-manager");
     for Difference { message, groups } in differences {
-        page.line(PLAIN, format_args!("  {}: {message}", names::some_of(groups)));
+        page.line(PLAIN, format_args!("  {}: {message}", some_of(groups)));
     }
     page.line(FAINT, "  It also ignored all but the region's first 100 groups. See docs/from-upstream.md.").blank();
 }

@@ -3,11 +3,8 @@
 use serde::Serialize;
 
 use crate::{
-    cli::{
-        live::names,
-        output::{BAD, GOOD, NOTABLE, PLAIN, Page, STRONG},
-    },
-    model::{CopyName, GroupName, Launch, NodeName, Reason, Record, Snapshot, Source, TAG},
+    cli::output::{BAD, GOOD, NOTABLE, PLAIN, Page, STRONG},
+    model::{CopyName, GroupName, Launch, NodeName, Reason, Record, Snapshot, Source, TAG, some_of},
     plan::{GroupPlan, RecordChange},
 };
 
@@ -167,7 +164,7 @@ fn copies_of(group: &GroupName, cluster: &str, all: &[Source]) -> Vec<String> {
 fn describe(launch: &Launch) -> String {
     let Some(policy) = launch.mixed() else { return launch.source().to_string() };
     let types: Vec<_> = policy.overrides.iter().filter_map(|entry| entry.instance_type.as_ref()).collect();
-    let types = (!types.is_empty()).then(|| format!(" of {}", names::some_of(&types)));
+    let types = (!types.is_empty()).then(|| format!(" of {}", some_of(&types)));
     let cap = policy.max_price.map(|cap| format!(", capped at ${cap}"));
     format!(
         "a mixed policy{} on {}, {}{}",
