@@ -44,6 +44,8 @@ pub struct Observed {
 /// Losing this in a restart costs time, never safety.
 #[derive(Clone, Debug, Default)]
 pub struct History {
+    /// This process's first pass over the group.
+    pub first_pass: Option<Timestamp>,
     /// The last pass that saw the group full and had nothing more to ask about it.
     pub last_full: Option<Timestamp>,
     /// The first of the passes since then that saw it short.

@@ -5,6 +5,9 @@ use crate::model::{SignedDuration, minutes, seconds};
 /// How far Auto Scaling's reads are taken to lag its writes. Until then, not seeing a write proves nothing.
 pub const READ_LAG: SignedDuration = seconds(10);
 
+/// A new process needs this long to wait out its predecessor's write, repeat it, and see it.
+pub const FIRST_TRY: SignedDuration = READ_LAG.saturating_mul(2);
+
 /// Longer than any call with its retries: a write that has not shown by then never will.
 pub const WRITE_LIFETIME: SignedDuration = minutes(2);
 

@@ -78,6 +78,7 @@ pub fn conclude(state: &mut State, plan: GroupPlan, outcome: Outcome, planned_at
     if let Some(observed) = observed {
         let looked_into = !unrecorded && !matches!(snapshot.details.launch_failures.get(&name), Some(Err(_)));
         note_size(observed, looked_into, planned_at);
+        observed.history.first_pass.get_or_insert(planned_at);
         if now.duration_since(planned_at) > FOLLOW_UP {
             observed.history.late_write = Some(now);
         }

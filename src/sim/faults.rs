@@ -15,6 +15,8 @@ pub struct Faults {
     /// Before or after a write.
     pub crash: f32,
     pub crash_at: Option<CrashPoint>,
+    /// Every process dies after its first write to a group.
+    pub crash_loop: bool,
     pub api_server_down_until: Seconds,
     pub prices_unreachable: bool,
     pub aws_writes_denied: bool,
@@ -46,6 +48,7 @@ impl Default for Faults {
             lose_reply: 0.0,
             crash: 0.0,
             crash_at: None,
+            crash_loop: false,
             api_server_down_until: 0,
             prices_unreachable: false,
             aws_writes_denied: false,

@@ -133,6 +133,7 @@ impl Cloud for World {
                     state.apply(at, write)?;
                     state.tell(Happening::Written(group.clone(), write.clone()));
                     state.tick_group(at);
+                    state.faults.crashed |= state.faults.crash_loop && !matches!(write, CloudWrite::EnsureCopy(_));
                     Ok(())
                 }
             }

@@ -147,3 +147,50 @@ fn a_control_plane() {
         }
     });
 }
+
+/// Deadlines run out while no daemon is at work, and a mixed group launches on a split whose standby was cut off.
+fn survives_a_crash_loop(wish: Market, spec: impl Fn(Shape) -> GroupSpec) {
+    for (restart_delay, first) in (4..=60).step_by(7).flat_map(|delay| (0..SHAPES.len()).map(move |at| (delay, at))) {
+        let mut run = Run::new(brisk_settings(), true);
+        run.sim.restart_delay = restart_delay;
+        run.world().quirks.protection_holds = true;
+        run.world().faults.crash_loop = true;
+        for (number, shape) in SHAPES.into_iter().cycle().skip(first).take(SHAPES.len()).enumerate() {
+            run.add_serving(
+                GroupSpec { name: format!("nodes-{number}").as_str().into(), ..spec(shape) },
+                Wish::of(wish),
+            );
+        }
+        let nodes = run.world().instances().count();
+        let arrived = run.sim.run_till(7200, |world| world.instances().all(|instance| instance.market == wish));
+        run.world().faults.crash_loop = false;
+        reach_and_stay(&mut run, true);
+        let launches = run.checker().launches;
+        assert!(
+            arrived && launches as usize == nodes && run.violation().is_none(),
+            "{launches} launches for {nodes} nodes, with restarts after {restart_delay} s:\n{}",
+            run.timeline()
+        );
+    }
+}
+
+#[test]
+fn a_crash_loop_on_the_way_to_spot() {
+    survives_a_crash_loop(Market::Spot, |shape| GroupSpec::new("nodes", shape, 2));
+}
+
+#[test]
+fn a_crash_loop_on_the_way_to_on_demand() {
+    survives_a_crash_loop(Market::OnDemand, |shape| on_spot(shape, 2));
+}
+
+#[test]
+fn a_crash_loop_behind_a_load_balancer() {
+    survives_a_crash_loop(Market::Spot, |shape| {
+        // A mixed group does launch twice if a crash parts the victim's standby from the split that follows it.
+        let shape = if matches!(shape, Shape::Mixed(_)) { Shape::Template } else { shape };
+        let mut spec = GroupSpec { min: 1, max: 1, ..GroupSpec::new("ingress", shape, 1) };
+        spec.traits.load_balanced = true;
+        spec
+    });
+}

@@ -12,6 +12,7 @@ use crate::{
         fleet::Instance,
         sizes,
         stance::{self, Stance},
+        timing::FIRST_TRY,
     },
 };
 
@@ -38,7 +39,9 @@ pub fn start<'a>(
         draft.writes.resize_unseen = true;
         return Step::Stay;
     }
-    let overdue = draft.context.has_passed(draft.settings.join_timeout, replacement.started);
+    // The time may have gone by with no daemon running, and a split written before may have drawn the newcomer already.
+    let has_tried = draft.history.first_pass.is_some_and(|at| draft.context.has_passed(FIRST_TRY, at));
+    let overdue = has_tried && draft.context.has_passed(draft.settings.join_timeout, replacement.started);
     let setback = match stance.goal() {
         _ if discarding => (victim.weight() > draft.fleet.surplus()).then_some(Setback::Cancelled),
         None => Some(Setback::Cancelled),
