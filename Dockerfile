@@ -2,7 +2,7 @@
 FROM rust:1.95-slim-bookworm AS build
 WORKDIR /src
 COPY . .
-# Compiling aws-sdk-ec2 needs about 9 GiB of memory.
+# Compiling aws-sdk-ec2 needs about 8 GiB of memory.
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/src/target \
     cargo build --release --locked && cp target/release/minion-manager /minion-manager

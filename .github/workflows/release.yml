@@ -37,7 +37,7 @@ jobs:
   image:
     needs: names
     strategy:
-      # Native runners: emulation would slow a long compile many times over. It needs about 9 GiB, which the standard
+      # Native runners: emulation would slow a long compile many times over. It needs about 8 GiB, which the standard
       # runners have for public repositories only.
       matrix:
         include:
