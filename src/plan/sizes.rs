@@ -1,6 +1,6 @@
 //! What we borrow from a group while its size is in motion: room under max, and scale-in protection.
 
-use super::{draft::Draft, stance::Stance, switch};
+use super::{draft::Draft, fleet::Instance, stance::Stance, switch};
 use crate::model::{CloudWrite, Lifecycle, Method, Phase, RaisedMax, Reason};
 
 /// Raises max, if `desired` would not fit under it.
@@ -59,7 +59,15 @@ pub fn guard(draft: &mut Draft<'_, '_>) {
             .iter()
             .filter(|instance| instance.member.protected && draft.record.protected.contains_key(instance.id()));
         let ours = ours.filter(|instance| instance.is(Lifecycle::InService) || instance.is(Lifecycle::Standby));
-        let ours: Vec<_> = ours.map(|instance| instance.id().clone()).collect();
+        let mut ours: Vec<_> = ours.collect();
+        // If AWS is going to take one, it is offered those without pods first.
+        let is_idle = |i: &Instance<'_>| {
+            i.node.is_none() && i.is_counted() && i.weight() <= fleet.surplus() && !draft.is_newcomer(i.id())
+        };
+        if ours.iter().any(is_idle) {
+            ours.retain(is_idle);
+        }
+        let ours: Vec<_> = ours.iter().map(|instance| instance.id().clone()).collect();
         if !ours.is_empty() {
             draft.write(CloudWrite::Unprotect(ours));
         }

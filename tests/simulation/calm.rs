@@ -128,7 +128,9 @@ fn clear_the_group(run: &Run, at: usize) {
         if world.groups[at].desired == 0 && owner_wants_none {
             world.set_desired(at, 1);
         }
-        cordoned.iter().for_each(|id| world.cluster.change_node(id, |node| node.marks.flags.cordoned = false));
+        let staying = |id: &&_| world.instances().any(|instance| instance.id() == *id && instance.ending.is_none());
+        let cordoned: Vec<_> = cordoned.iter().filter(staying).collect();
+        cordoned.into_iter().for_each(|id| world.cluster.change_node(id, |node| node.marks.flags.cordoned = false));
     });
 }
 

@@ -290,6 +290,21 @@ mod coincidences {
     }
 
     #[test]
+    fn a_stranger_that_we_have_just_protected_is_not_left_for_aws_to_take() {
+        holds(1_275_322);
+    }
+
+    #[test]
+    fn weights_that_only_the_instances_still_have_make_an_overshoot() {
+        holds(1_086_333);
+    }
+
+    #[test]
+    fn an_instance_with_no_node_loses_its_protection_first() {
+        holds(1_022_771);
+    }
+
+    #[test]
     fn a_spare_is_not_retired_before_the_heavier_newcomer_serves() {
         holds(443_949);
     }

@@ -16,6 +16,7 @@ pub fn expect(draft: &mut Draft<'_, '_>) {
     let overrides = draft.group.launch.mixed().map_or(&[][..], |policy| &policy.overrides);
     if draft.group.traits.sized_by_attribute
         || overrides.iter().any(|entry| entry.weight.is_some_and(|weight| weight > 1))
+        || draft.fleet.iter().any(|instance| instance.weight() > 1)
     {
         draft.record.overshoot = Some(newcomers::owners_desired(draft));
     }

@@ -152,8 +152,8 @@ pub fn withdraw(
         return Step::Stay;
     }
     // AWS takes back by itself whatever has slipped in unprotected.
-    let slipped_in =
-        newcomers::strangers(draft).filter(|stranger| !stranger.member.protected).map(|stranger| stranger.weight());
+    let is_exposed = |i: &Instance<'_>| !i.member.protected && !draft.record.protected.contains_key(i.id());
+    let slipped_in = newcomers::strangers(draft).filter(is_exposed).map(|stranger| stranger.weight());
     let mut surplus =
         slipped_in.fold(draft.fleet.surplus(), |surplus, weight| surplus.checked_sub(weight).unwrap_or(surplus));
     let newcomers: Vec<_> = newcomers::own(draft, replacement).collect();
