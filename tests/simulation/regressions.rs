@@ -338,4 +338,10 @@ mod coincidences {
     fn a_spare_stays_protected_while_a_warned_node_hides_the_surplus() {
         holds(894_743);
     }
+
+    #[test]
+    fn an_undo_takes_its_raise_back_while_an_earlier_surplus_stands() {
+        holds(2_283_749);
+        holds(2_202_585);
+    }
 }

@@ -182,5 +182,8 @@ fn floor(draft: &Draft<'_, '_>, replacement: &Replacement) -> u32 {
     let others = || draft.fleet.counted().filter(|instance| !is_expendable(instance));
     let capacity: u32 = others().map(|instance| instance.weight()).sum();
     let lightest = others().map(|instance| instance.weight()).min().unwrap_or(1);
-    (capacity + 1).saturating_sub(lightest).max(draft.group.min)
+    // Taking back just what its newcomers fill adds nothing to a surplus that was there before.
+    let drawn: u32 = newcomers::own(draft, replacement).map(|newcomer| newcomer.weight()).sum();
+    let keeps_others = (capacity + 1).saturating_sub(lightest);
+    keeps_others.min(draft.group.desired.saturating_sub(drawn)).max(draft.group.min)
 }
