@@ -87,7 +87,7 @@ pub fn raise_stands(draft: &Draft<'_, '_>, replacement: &Replacement) -> bool {
     owners_desired(draft) >= replacement.desired
 }
 
-fn credited<'a>(draft: &Draft<'a, '_>, replacement: &Replacement, which: impl Fn(&Instance<'a>) -> bool) -> u32 {
+pub fn credited<'a>(draft: &Draft<'a, '_>, replacement: &Replacement, which: impl Fn(&Instance<'a>) -> bool) -> u32 {
     own(draft, replacement).filter(which).map(|newcomer| newcomer.weight()).sum()
 }
 

@@ -183,7 +183,7 @@ fn floor(draft: &Draft<'_, '_>, replacement: &Replacement) -> u32 {
     let capacity: u32 = others().map(|instance| instance.weight()).sum();
     let lightest = others().map(|instance| instance.weight()).min().unwrap_or(1);
     // Taking back just what its newcomers fill adds nothing to a surplus that was there before.
-    let drawn: u32 = newcomers::own(draft, replacement).map(|newcomer| newcomer.weight()).sum();
+    let drawn = newcomers::credited(draft, replacement, |_| true);
     let keeps_others = (capacity + 1).saturating_sub(lightest);
     keeps_others.min(draft.group.desired.saturating_sub(drawn)).max(draft.group.min)
 }
