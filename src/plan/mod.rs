@@ -6,6 +6,7 @@
 
 mod cleanup;
 mod cluster;
+mod decision;
 mod draft;
 mod fleet;
 mod goal;
@@ -23,6 +24,7 @@ mod switch;
 mod taken;
 mod timing;
 
+pub(crate) use decision::*;
 pub use status::{price, status};
 pub(crate) use timing::READ_LAG;
 
@@ -125,4 +127,78 @@ fn plan_groups(context: &cluster::Context<'_>) -> Plan {
     plan.needs.sort();
     plan.needs.dedup();
     plan
+}
+
+pub(crate) fn decide(inputs: &Inputs<'_>) -> Decision {
+    let Inputs { snapshot, settings, now, forecast, .. } = *inputs;
+    let plan = plan_groups(&cluster::Context::new(snapshot, settings, now, forecast));
+    let widen =
+        |sequences: Vec<Sequence>| sequences.into_iter().map(|it| it.into_iter().map(Into::into).collect()).collect();
+    let groups = plan.groups.into_iter().map(|plan| GroupDecision {
+        urgent: widen(plan.urgent),
+        store: match plan.record {
+            RecordChange::Keep => StoreChange::Keep,
+            RecordChange::Save(record) => StoreChange::Save(record, Box::default()),
+            RecordChange::Delete => StoreChange::Delete,
+        },
+        sequences: widen(plan.sequences),
+        news: plan.notices.into_iter().map(Into::into).collect(),
+        waits: plan.reasons.into_iter().map(Into::into).collect(),
+        busy: plan.busy,
+        wake: plan.wake,
+        control_plane: plan.control_plane,
+        drains_interrupted: !settings.events_only && (settings.manage_control_plane || !plan.control_plane),
+        aim: plan.aim,
+        recommendation: plan.recommendation,
+        queue: plan
+            .turns
+            .into_iter()
+            .map(|Turn { instance, market, blocker }| Queued {
+                blocked: blocker.map(|blocker| Reason::NodeBlocked(instance.as_str().into(), blocker).into()),
+                instance,
+                market,
+            })
+            .collect(),
+        ..GroupDecision::new(plan.name)
+    });
+    Decision { groups: groups.collect(), wants: plan.needs.into_iter().map(Into::into).collect() }
+}
+
+impl From<Decision> for Plan {
+    fn from(decision: Decision) -> Self {
+        let needs = decision.wants.iter().filter_map(|want| want.core().cloned()).collect();
+        Self { groups: decision.groups.into_iter().map(Into::into).collect(), needs }
+    }
+}
+
+impl From<GroupDecision> for GroupPlan {
+    fn from(decision: GroupDecision) -> Self {
+        let narrow = |steps: crate::model::Steps| steps.iter().filter_map(|it| it.core().cloned()).collect();
+        let taints = decision.taints.into_iter().map(|taint| vec![taint]);
+        let turn = |Queued { instance, market, blocked }| {
+            let blocker = blocked.and_then(|why| match why.core()? {
+                Reason::NodeBlocked(_, blocker) => Some(blocker.clone()),
+                _ => None,
+            });
+            Turn { instance, market, blocker }
+        };
+        Self {
+            name: decision.name,
+            urgent: decision.urgent.into_iter().map(narrow).collect(),
+            record: match decision.store {
+                StoreChange::Keep => RecordChange::Keep,
+                StoreChange::Save(record, _) => RecordChange::Save(record),
+                StoreChange::Delete => RecordChange::Delete,
+            },
+            sequences: decision.sequences.into_iter().chain(taints).map(narrow).collect(),
+            notices: decision.news.into_iter().filter_map(crate::model::News::into_core).collect(),
+            reasons: decision.waits.iter().filter_map(|wait| wait.why.core().cloned()).collect(),
+            busy: decision.busy,
+            wake: decision.wake,
+            control_plane: decision.control_plane,
+            aim: decision.aim,
+            recommendation: decision.recommendation,
+            turns: decision.queue.into_iter().map(turn).collect(),
+        }
+    }
 }

@@ -1,0 +1,54 @@
+//! Things that happen once. [`Notice`]'s variants are fixed, so any further one is [`News`].
+
+use super::{NodeName, Notice, Why};
+
+/// A variant's name is the Event's reason.
+#[derive(Clone, Debug, PartialEq, thiserror::Error, strum::IntoStaticStr)]
+#[non_exhaustive]
+pub enum News {
+    #[error(transparent)]
+    Core(#[from] Notice),
+    /// A notice that counts as it is, told with more than its own fields can say.
+    #[error("{notice}: {detail}")]
+    Explained { notice: Notice, detail: String },
+    /// A reason that did not hold at the last pass.
+    #[error("{0}")]
+    Waiting(Why),
+}
+
+impl News {
+    /// The Event's reason.
+    pub fn name(&self) -> &'static str {
+        self.notice().map_or_else(|| self.into(), Notice::name)
+    }
+
+    pub fn is_warning(&self) -> bool {
+        match self {
+            Self::Core(notice) | Self::Explained { notice, .. } => notice.is_warning(),
+            Self::Waiting(why) => why.is_warning(),
+        }
+    }
+
+    /// The node that gets an Event of its own about it.
+    pub fn node(&self) -> Option<&NodeName> {
+        match self.notice()? {
+            Notice::ReplacementStarted { node, .. } => Some(node),
+            _ => None,
+        }
+    }
+
+    /// The same as a [`Notice`], if there is one for it.
+    pub fn into_core(self) -> Option<Notice> {
+        match self {
+            Self::Waiting(why) => why.core().cloned().map(Notice::Waiting),
+            other => other.notice().cloned(),
+        }
+    }
+
+    pub(crate) fn notice(&self) -> Option<&Notice> {
+        match self {
+            Self::Core(notice) | Self::Explained { notice, .. } => Some(notice),
+            _ => None,
+        }
+    }
+}

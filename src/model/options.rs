@@ -1,0 +1,21 @@
+//! The policy flags beside [`super::Settings`], whose fields are fixed. Each feature keeps its own flags in a struct.
+
+use clap::Args;
+
+#[derive(Clone, Debug, Default, PartialEq, Args)]
+#[command(next_help_heading = "Policy", about = None, long_about = None)]
+#[non_exhaustive]
+pub struct Options {}
+
+#[cfg(test)]
+mod tests {
+    use clap::{Command, FromArgMatches};
+
+    use super::*;
+
+    #[test]
+    fn the_flags_default_to_the_default_options() {
+        let matches = Options::augment_args(Command::new("test")).get_matches_from(["test"]);
+        assert_eq!(Options::from_arg_matches(&matches).unwrap(), Options::default());
+    }
+}

@@ -1,0 +1,42 @@
+//! What the planner knows of the world beside the [`super::Snapshot`], whose fields are fixed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Annex, GroupName, InstanceId, Need, Timestamp};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Survey {
+    /// For the groups that have anything stored beside their record.
+    pub annexes: BTreeMap<GroupName, Annex>,
+    /// For the groups that were written to a moment ago.
+    pub sent: BTreeMap<GroupName, SendTimes>,
+    /// Nodes whose claim annotation cannot be read.
+    pub unreadable_claims: BTreeSet<InstanceId>,
+    /// `release` leaves a mixed policy's split as it is.
+    pub keep_split: bool,
+}
+
+/// When the writes of each recent pass had all gone out, by the time of that pass, which is the time that the record
+/// gives for them. An entry can be forgotten once its writes would show in a read.
+pub(crate) type SendTimes = BTreeMap<Timestamp, Timestamp>;
+
+/// A fact that the planner lacked. [`Need`]'s variants are fixed, so any further one is here.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Want {
+    Core(Need),
+}
+
+impl Want {
+    /// The same as a [`Need`], if there is one for it.
+    pub fn core(&self) -> Option<&Need> {
+        match self {
+            Self::Core(need) => Some(need),
+        }
+    }
+}
+
+impl From<Need> for Want {
+    fn from(need: Need) -> Self {
+        Self::Core(need)
+    }
+}
