@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use smol_str::SmolStr;
 
-use super::{Amount, Expected, InstanceType, Market, Patience, Price, Tags, parse_percent, parse_price, parse_switch};
+use super::{Amount, Expected, InstanceType, Market, Patience, Price, Tags, parse_price};
 
 /// The tag that holds the wish, and the prefix of all our others.
 pub const TAG: &str = "k8s-minion-manager";
@@ -33,75 +33,19 @@ pub struct UnreadableTag {
     pub expected: Expected,
 }
 
-impl Policy {
-    /// None without the wish tag.
-    pub fn from_tags(tags: &Tags) -> Option<Result<Self, UnreadableTag>> {
-        tags.get(TAG).map(|wish| Self::read(wish, tags))
-    }
-
-    fn read(wish: &SmolStr, tags: &Tags) -> Result<Self, UnreadableTag> {
-        let unreadable =
-            |key: &str, value: &SmolStr, expected| UnreadableTag { key: key.into(), value: value.clone(), expected };
-        let mut policy = Self {
-            wish: parse_wish(wish).map_err(|expected| unreadable(TAG, wish, expected))?,
-            not_terminate: false,
-            on_demand_base: None,
-            on_demand_percent: None,
-            max_price: None,
-            instance_types: Vec::new(),
-            roll_outdated: false,
-            max_surge: None,
-            fallback_after: None,
-        };
-        let mut seen = Vec::new();
-        for (key, value) in tags {
-            let Some(option) = option_name(key) else { continue };
-            if seen.contains(&option) {
-                return Err(unreadable(key, value, "the same tag is there in another spelling: remove one"));
-            }
-            policy.set(&option, value.trim()).map_err(|expected| unreadable(key, value, expected))?;
-            seen.push(option);
-        }
-        Ok(policy)
-    }
-
-    fn set(&mut self, option: &str, value: &str) -> Result<(), Expected> {
-        let given = Some(value).filter(|value| !value.is_empty());
-        match option {
-            "not-terminate" => self.not_terminate = parse_switch(value)?,
-            "roll-outdated" => self.roll_outdated = parse_switch(value)?,
-            "on-demand-base" => {
-                self.on_demand_base =
-                    given.map(str::parse).transpose().or(Err("expected a whole number, such as 2"))?;
-            }
-            "on-demand-percent" => self.on_demand_percent = given.map(parse_percent).transpose()?,
-            "max-price" => self.max_price = given.map(parse_cap).transpose()?,
-            "instance-types" => self.instance_types = parse_types(value)?,
-            "max-surge" => self.max_surge = given.map(str::parse).transpose()?,
-            "fallback-after" => self.fallback_after = given.map(str::parse).transpose()?,
-            // A misspelt not-terminate would otherwise cost nodes.
-            _ => {
-                return Err("there is no such tag; after the slash, expected not-terminate, on-demand-base, \
-                     on-demand-percent, max-price, instance-types, roll-outdated, max-surge or fallback-after");
-            }
-        }
-        Ok(())
-    }
-}
-
 /// Whether `key` is the wish tag or one of its options.
 pub fn is_our_tag(key: &str) -> bool {
     key == TAG || option_name(key).is_some()
 }
 
 /// What follows `k8s-minion-manager/` in a key, in its standard spelling.
-fn option_name(key: &str) -> Option<String> {
+pub(super) fn option_name(key: &str) -> Option<String> {
     let (prefix, rest) = key.trim().split_at_checked(TAG.len())?;
     let option = rest.strip_prefix(['/', ':', '.']).filter(|_| prefix.eq_ignore_ascii_case(TAG))?;
     Some(standard_spelling(option))
 }
 
-fn standard_spelling(words: &str) -> String {
+pub(super) fn standard_spelling(words: &str) -> String {
     words.trim().to_ascii_lowercase().replace(['_', ' '], "-")
 }
 
@@ -117,12 +61,12 @@ pub fn wish_name(wish: Market) -> &'static str {
     }
 }
 
-fn parse_cap(text: &str) -> Result<Price, Expected> {
+pub(super) fn parse_cap(text: &str) -> Result<Price, Expected> {
     let price = parse_price(text)?;
     (price.dollars() >= rust_decimal::Decimal::new(1, 3)).then_some(price).ok_or("AWS takes no cap below 0.001")
 }
 
-fn parse_types(text: &str) -> Result<Vec<InstanceType>, Expected> {
+pub(super) fn parse_types(text: &str) -> Result<Vec<InstanceType>, Expected> {
     let is_separator = |c: char| c.is_whitespace() || ",;[]\"'".contains(c);
     let text = text.to_ascii_lowercase();
     let names: Vec<_> = text.split(is_separator).filter(|name| !name.is_empty()).unique().collect();
