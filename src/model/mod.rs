@@ -2,6 +2,7 @@
 
 mod action;
 mod catalog;
+mod control;
 mod copy;
 mod facts;
 mod failure;
@@ -35,6 +36,7 @@ mod words;
 
 pub use action::*;
 pub use catalog::*;
+pub use control::*;
 pub use copy::*;
 pub use facts::*;
 pub use failure::*;

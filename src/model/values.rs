@@ -2,6 +2,8 @@
 
 use std::str::FromStr;
 
+use jiff::{Span, SpanRelativeTo};
+
 use super::{Price, SignedDuration};
 
 /// What a value should have looked like.
@@ -60,9 +62,13 @@ pub fn parse_duration(text: &str) -> Result<SignedDuration, Expected> {
     let allowed = SignedDuration::ZERO..=SignedDuration::from_hours(24 * 366);
     match text.trim().to_ascii_lowercase().as_str() {
         "0" => Some(SignedDuration::ZERO),
-        text => text.parse().ok().filter(|duration| allowed.contains(duration)),
+        text => text
+            .parse::<Span>()
+            .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()))
+            .ok()
+            .filter(|duration| allowed.contains(duration)),
     }
-    .ok_or("expected a duration of up to a year in ms, s, m or h, such as 500ms, 90s or 15m")
+    .ok_or("expected a duration of up to a year in ms, s, m, h, d or w, such as 90s, 15m or 30d")
 }
 
 pub fn parse_percent(text: &str) -> Result<u32, Expected> {
@@ -102,7 +108,10 @@ mod tests {
         for text in ["90s", " 90S", "1m30s", "1m 30s", "90 seconds", "1.5m"] {
             assert_eq!(parse_duration(text), Ok(seconds(90)), "{text}");
         }
-        for text in ["90", "-5m", "soon", "", "9999999h"] {
+        for text in ["8d", "1w 1d", "8 Days", "7d24h"] {
+            assert_eq!(parse_duration(text), Ok(SignedDuration::from_hours(8 * 24)), "{text}");
+        }
+        for text in ["90", "-5m", "soon", "", "9999999h", "1mo", "53w"] {
             assert!(parse_duration(text).is_err(), "{text}");
         }
     }
