@@ -1,6 +1,7 @@
 //! Opening a user's file, and saying what is wrong with it and where.
 
 use std::{
+    borrow::Cow,
     cell::Cell,
     fmt::Display,
     fs::File,
@@ -9,10 +10,11 @@ use std::{
     rc::Rc,
 };
 
+use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
+
 const MOST_BYTES: u64 = 1 << 30;
 const TOO_LARGE: &str = "it is larger than 1 GiB; keep only the instance type and the period that you need";
-pub(super) const NOT_UTF8: &str =
-    "it is not UTF-8 text; unpack it if it is compressed, or save it again as UTF-8 (\"CSV UTF-8\" in Excel)";
+pub(super) const NOT_UTF8: &str = "it is not UTF-8 text; save it again as UTF-8 (\"CSV UTF-8\" in Excel)";
 /// How much of a file is looked at to tell its format.
 const HEAD_BYTES: u64 = 64 << 10;
 
@@ -58,35 +60,31 @@ fn shortened(text: &str, most: usize) -> String {
     text.chars().take(most).chain(text.chars().nth(most).map(|_| '…')).collect()
 }
 
-/// A file or a pipe that begins with text.
+type Decoded = DecodeReaderBytes<File, Vec<u8>>;
+
+/// A file or a pipe, as UTF-8.
 pub(super) struct Input {
     head: Vec<u8>,
-    rest: File,
+    rest: Decoded,
 }
 
 impl Input {
     pub fn open(file: &Path) -> Result<Self, InputError> {
         let unreadable = |error| InputError::io(file, &error);
-        let mut rest = File::open(file).map_err(unreadable)?;
-        if rest.metadata().map_err(unreadable)?.len() > MOST_BYTES {
+        let bytes = File::open(file).map_err(unreadable)?;
+        if bytes.metadata().map_err(unreadable)?.len() > MOST_BYTES {
             return Err(InputError::new(file.display(), TOO_LARGE));
         }
-        let mut head = Vec::new();
+        let (mut head, mut rest) = (Vec::new(), DecodeReaderBytesBuilder::new().build(bytes));
         rest.by_ref().take(HEAD_BYTES).read_to_end(&mut head).map_err(unreadable)?;
-        let head = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&head).to_vec();
-        let input = Self { head, rest };
-        // An error with no length is a character that the end of the head cut in two.
-        if str::from_utf8(&input.head).is_err_and(|error| error.error_len().is_some()) {
-            return Err(InputError::at(file, 1 + input.head().matches('\n').count() as u64, NOT_UTF8));
-        }
-        if input.head().trim().is_empty() {
+        if head.trim_ascii().is_empty() {
             return Err(InputError::new(file.display(), "it is empty; export it again"));
         }
-        Ok(input)
+        Ok(Self { head, rest })
     }
 
-    pub fn head(&self) -> &str {
-        self.head.utf8_chunks().next().map_or("", |chunk| chunk.valid())
+    pub fn head(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(&self.head)
     }
 
     pub fn into_lines(self) -> Lines {
@@ -101,7 +99,7 @@ pub(super) type LineNumber = Rc<Cell<u64>>;
 /// Hands out at most one line a read, so that the line is known whatever a parser buffers. The `csv` crate's own count
 /// is off after blank lines and carriage returns.
 pub(super) struct Lines {
-    source: BufReader<Chain<Cursor<Vec<u8>>, File>>,
+    source: BufReader<Chain<Cursor<Vec<u8>>, Decoded>>,
     allowance: u64,
     last_byte: u8,
     number: LineNumber,
@@ -132,15 +130,12 @@ impl Read for Lines {
 
 /// A file that lasts as long as a test needs it.
 #[cfg(test)]
-pub(super) struct Scratch(pub std::path::PathBuf);
+pub(super) struct Scratch(pub tempfile::TempPath);
 
 #[cfg(test)]
 impl Scratch {
     pub fn holding(content: impl AsRef<[u8]>) -> Self {
-        use std::sync::atomic::{AtomicU32, Ordering};
-        static COUNT: AtomicU32 = AtomicU32::new(0);
-        let name = format!("minion-manager-{}-{}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
-        let path = std::env::temp_dir().join(name);
+        let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
         std::fs::write(&path, content).unwrap();
         Self(path)
     }
@@ -148,13 +143,6 @@ impl Scratch {
     /// The error, with FILE for this file's path.
     pub fn message(&self, error: InputError) -> String {
         error.to_string().replace(self.0.to_str().unwrap(), "FILE")
-    }
-}
-
-#[cfg(test)]
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        std::fs::remove_file(&self.0).ok();
     }
 }
 
@@ -185,9 +173,7 @@ mod tests {
     }
 
     #[test]
-    fn what_is_not_text_is_refused() {
-        assert_eq!(refusal(&Scratch::holding(b"\xff\xfeT\0i\0")), format!("FILE, line 1: {NOT_UTF8}"));
-        assert_eq!(refusal(&Scratch::holding(b"a\ncaf\xe9\n")), format!("FILE, line 2: {NOT_UTF8}"));
+    fn a_file_of_blanks_is_empty() {
         assert_eq!(refusal(&Scratch::holding("\u{feff}\r\n")), "FILE: it is empty; export it again");
     }
 

@@ -1,14 +1,14 @@
 //! Adding up what a policy runs and pays, second by second.
 
-use rust_decimal::{Decimal, prelude::ToPrimitive};
+use rust_decimal::Decimal;
 
 use super::{
     outcome::{Figures, PolicyOutcome, Sample},
     scenario::Scenario,
+    units::{HOUR, float, hours},
 };
 use crate::sim::Seconds;
 
-const HOUR: Seconds = 3600;
 /// About one for each pixel and a half of a chart.
 const SAMPLES: Seconds = 600;
 
@@ -105,12 +105,4 @@ impl Ledger {
         };
         PolicyOutcome { name, figures, samples: self.samples }
     }
-}
-
-pub fn hours(seconds: Seconds) -> f64 {
-    seconds as f64 / HOUR as f64
-}
-
-pub fn float(number: Decimal) -> f64 {
-    number.to_f64().unwrap_or_default()
 }

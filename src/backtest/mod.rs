@@ -12,6 +12,7 @@ pub mod prices;
 pub mod report;
 mod scenario;
 mod simulated;
+mod units;
 pub mod words;
 
 pub use input::InputError;
@@ -31,7 +32,7 @@ pub fn replay(scenario: &Scenario, settings: &Settings, progress: impl FnMut(f64
     ];
     let FleetSpec { instance_type, nodes, on_demand_price } = scenario.fleet.clone();
     Outcome {
-        hours: ledger::hours(scenario.length),
+        hours: units::hours(scenario.length),
         instance_type,
         nodes,
         on_demand_price,

@@ -11,6 +11,10 @@ pub const ON_DEMAND: &str = "on-demand";
 pub const PLAIN_SPOT: &str = "plain-spot";
 pub const CLAIRVOYANT: &str = "clairvoyant";
 
+/// The note of a run without capacity traces.
+pub(super) const PRICES_ALONE: &str =
+    "No --capacity file: capacity is unlimited, and prices alone tell nothing of shortages.";
+
 /// Its serialised form is the JSON output.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Outcome {
@@ -70,6 +74,16 @@ pub struct Sample {
 impl Outcome {
     pub fn policy(&self, name: &str) -> Option<&PolicyOutcome> {
         self.policies.iter().find(|policy| policy.name == name)
+    }
+
+    /// Otherwise its availability counts only the nodes that a price took away.
+    pub(super) fn knows_capacity(&self) -> bool {
+        !self.notes.iter().any(|note| note == PRICES_ALONE)
+    }
+
+    /// What we would have paid less than on-demand; negative for a loss.
+    pub(super) fn dollars_saved(&self) -> Option<f64> {
+        Some(self.policy(ON_DEMAND)?.figures.cost - self.policy(MINION_MANAGER)?.figures.cost)
     }
 
     /// Our saving as a percentage of the clairvoyant's, if there was anything to save.

@@ -7,8 +7,9 @@ use itertools::Itertools;
 use super::{
     capacity::CapacityTrace,
     input::quoted,
-    ledger::{float, hours},
+    outcome::PRICES_ALONE,
     prices::PriceHistory,
+    units::{DAY, LONGEST_RUN, MOST_YEARS, float, hours},
 };
 use crate::{
     model::{InstanceType, Price, SignedDuration, Timestamp, Zone},
@@ -16,9 +17,6 @@ use crate::{
 };
 
 pub const MOST_NODES: u32 = 1000;
-pub(super) const MOST_YEARS: i64 = 5;
-pub(super) const YEAR: Seconds = 31_557_600;
-const DAY: Seconds = 86_400;
 /// The time that a replay takes grows with the nodes times the days.
 const MOST_NODE_DAYS: i64 = 100_000;
 /// More than any region has, with its Local Zones.
@@ -167,7 +165,7 @@ fn length(traces: &Traces, span: Option<(Timestamp, Timestamp)>) -> Result<Secon
         (None, None) => Err(Unreplayable::NoLength),
         (None, Some((first, last))) => match last.duration_since(first).as_secs() {
             0 => Err(Unreplayable::OneInstant),
-            length if length > MOST_YEARS * YEAR => Err(Unreplayable::TooLong(first, last)),
+            length if length > LONGEST_RUN => Err(Unreplayable::TooLong(first, last)),
             length => Ok(length),
         },
     }
@@ -195,9 +193,7 @@ fn notes(prices: SpotPrices, traces: &Traces, length: Seconds) -> Vec<String> {
     }
     let lengths: BTreeSet<_> = traces.values().map(CapacityTrace::length).collect();
     match lengths.len() {
-        0 => {
-            notes.push("No --capacity file: capacity is unlimited, and prices alone tell nothing of shortages.".into())
-        }
+        0 => notes.push(PRICES_ALONE.into()),
         1 => {}
         _ => notes.push("The capacity files differ in length, and the run lasts as long as the shortest.".into()),
     }

@@ -21,14 +21,38 @@ pub fn row(PolicyOutcome { name, figures, .. }: &PolicyOutcome) -> [String; 7] {
     ]
 }
 
+/// A row for each policy, with no more said of availability than the run shows.
+pub(crate) fn rows(outcome: &Outcome) -> impl Iterator<Item = [String; 7]> {
+    outcome.policies.iter().map(|policy| {
+        let mut cells = row(policy);
+        cells[3] = shown_availability(outcome, policy.figures);
+        cells
+    })
+}
+
 pub fn headline(outcome: &Outcome) -> Option<String> {
     let Figures { saving_percent, availability_percent, .. } = outcome.policy(MINION_MANAGER)?.figures;
+    let amount = outcome.dollars_saved().map(|saved| format!("{} ", dollars(saved.abs()))).unwrap_or_default();
     let result = match saving_percent {
-        0.05.. => format!("saved {}", percent(saving_percent)),
-        ..=-0.05 => format!("cost {} more", percent(-saving_percent)),
+        0.05.. => format!("saved {amount}({})", percent(saving_percent)),
+        ..=-0.05 => format!("cost {amount}({}) more", percent(-saving_percent)),
         _ => "saved nothing".into(),
     };
-    Some(format!("{MINION_MANAGER} would have {result} at {} availability", availability(availability_percent)))
+    let kept_up = outcome.knows_capacity().then(|| format!(" at {} availability", availability(availability_percent)));
+    Some(format!("{MINION_MANAGER} would have {result}{}", kept_up.unwrap_or_default()))
+}
+
+/// What has to be read with the headline.
+pub(crate) fn reservation(outcome: &Outcome) -> Option<&'static str> {
+    (!outcome.knows_capacity()).then_some("Availability is unknown without capacity data (--capacity).")
+}
+
+pub(super) fn shown_availability(outcome: &Outcome, figures: Figures) -> String {
+    match figures.availability_percent {
+        known if outcome.knows_capacity() => availability(known),
+        100.0.. => "unknown".into(),
+        bound => format!("at most {}", availability(bound)),
+    }
 }
 
 pub(super) fn fleet(outcome: &Outcome) -> String {
@@ -58,7 +82,7 @@ pub fn percent(value: f64) -> String {
 }
 
 /// Rounded down, so that only a fleet that was never short shows 100%.
-pub(super) fn availability(percent: f64) -> String {
+fn availability(percent: f64) -> String {
     format!("{:.2}%", (percent * 100.0 + 1e-6).floor() / 100.0)
 }
 

@@ -172,13 +172,16 @@ fn replay(scenario: &Scenario, settings: &Settings) -> anyhow::Result<Outcome> {
 
 impl Report for Outcome {
     fn write(&self, page: &mut Page) {
-        let rows = self.policies.iter().map(words::row);
-        page.line(PLAIN, words::subject(self)).blank().table("", words::HEADINGS, rows).blank();
+        page.line(PLAIN, words::subject(self)).blank().table("", words::HEADINGS, words::rows(self)).blank();
         page.part(STRONG, words::headline(self).unwrap_or_default());
         if let Some(share) = self.share_of_best_saving().filter(|share| *share > 0.0) {
             page.part(PLAIN, format_args!(": {} of the best possible saving", words::percent(share)));
         }
-        page.line(PLAIN, ".").blank();
+        page.line(PLAIN, ".");
+        if let Some(reservation) = words::reservation(self) {
+            page.line(PLAIN, reservation);
+        }
+        page.blank();
         for note in self.notes.iter().map(String::as_str).chain([words::CAVEAT]) {
             page.line(FAINT, format_args!("- {note}"));
         }

@@ -19,10 +19,12 @@ fn the_table_has_every_policy_and_says_what_it_rests_on() {
         "2 × m5.large over 2.0 hours from 1 January 2025, 00:00 UTC, against $10.00 an hour on demand.",
         "Policy Cost Saving Availability Replacements Interruptions Failed trials",
         "minion-manager $",
-        "on-demand $40.00 0.0% 100.00% 0 0 0",
+        "on-demand $40.00 0.0% unknown 0 0 0",
         "plain-spot $",
         // Twice 3000 s at 3, 2000 s at 4 and 2200 s at 2.
-        "clairvoyant $11.89 70.3% 100.00% 0 0 0",
+        "clairvoyant $11.89 70.3% unknown 0 0 0",
+        "minion-manager would have saved $",
+        "Availability is unknown without capacity data",
         "- Used 5 of 5 price rows.",
         "- No --capacity file: capacity is unlimited, and prices alone tell nothing of shortages.",
         "- These figures are simulated",
@@ -76,7 +78,7 @@ fn values_within_one_second_count_as_their_last() {
 fn the_report_has_the_figures_and_keeps_a_files_text_as_text() {
     let folder = Folder::new().file("p.csv", "time,zone,price\n2025-01-01,<img src=x>,1\n2025-01-02,<img src=x>,1\n");
     folder.printed(&format!("{TWO_NODES} --prices p.csv --report page.html"));
-    let page = fs::read_to_string(folder.path.join("page.html")).unwrap();
+    let page = fs::read_to_string(folder.path().join("page.html")).unwrap();
     assert!(page.contains("<td>$480.00</td>") && page.contains("&lt;img src=x&gt;") && !page.contains("<img"));
     assert_eq!(page.matches("<svg").count(), 4);
 }

@@ -2,20 +2,20 @@
 
 use std::{
     fs,
-    path::PathBuf,
-    process::{self, Command, Output},
-    sync::atomic::{AtomicU32, Ordering},
+    path::Path,
+    process::{Command, Output},
 };
 
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
+use tempfile::TempDir;
 
 /// 2025-01-01 00:00 UTC.
 const START: i64 = 1_735_689_600;
 
 pub struct Folder {
-    pub path: PathBuf,
+    files: TempDir,
     /// A stand-in for AWS, on loopback.
     pub endpoint: String,
 }
@@ -55,15 +55,15 @@ impl Answer {
 
 impl Folder {
     pub fn new() -> Self {
-        static SERIAL: AtomicU32 = AtomicU32::new(0);
-        let name = format!("backtest-{}-{}", process::id(), SERIAL.fetch_add(1, Ordering::Relaxed));
-        let path = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(name);
-        fs::create_dir_all(&path).unwrap();
-        Self { path, endpoint: "http://127.0.0.1:0".into() }
+        Self { files: TempDir::new().unwrap(), endpoint: "http://127.0.0.1:0".into() }
+    }
+
+    pub fn path(&self) -> &Path {
+        self.files.path()
     }
 
     pub fn file(self, name: &str, text: &str) -> Self {
-        fs::write(self.path.join(name), text).unwrap();
+        fs::write(self.path().join(name), text).unwrap();
         self
     }
 
@@ -82,7 +82,7 @@ impl Folder {
 
     fn run(&self, flags: &str) -> Output {
         let mut command = Command::new(env!("CARGO_BIN_EXE_minion-manager"));
-        command.current_dir(&self.path).env_clear().env("HOME", &self.path).envs([
+        command.current_dir(self.path()).env_clear().env("HOME", self.path()).envs([
             ("AWS_ENDPOINT_URL", self.endpoint.as_str()),
             ("AWS_EC2_METADATA_DISABLED", "true"),
             ("AWS_ACCESS_KEY_ID", "stand-in"),
@@ -106,11 +106,5 @@ impl Folder {
         let message = String::from_utf8(stderr).unwrap();
         assert!(matches!(status.code(), Some(1 | 2)) && stdout.is_empty(), "{flags}: {status}");
         assert!(message.contains(words) && message.lines().count() == 1, "{flags}: {message}");
-    }
-}
-
-impl Drop for Folder {
-    fn drop(&mut self) {
-        fs::remove_dir_all(&self.path).ok();
     }
 }

@@ -6,6 +6,7 @@ use csv::{ErrorKind, StringRecord};
 use itertools::Itertools;
 
 use super::{
+    aligned,
     cells::bare,
     layout::{Column, Layout, Row, trimmed},
     reading::Reading,
@@ -18,11 +19,11 @@ const SEPARATORS: &[u8] = b"\t;|,";
 /// The first words of lines that stand among rows and hold no price. The last two are the AWS CLI's, after a page.
 const ASIDES: [&str; 8] = ["total", "totals", "grandtotal", "sum", "average", "mean", "nexttoken", "none"];
 const NO_TABLE: &str = "found no spot prices; give the output of `aws ec2 describe-spot-price-history`, \
-    or CSV with a header such as Timestamp,AvailabilityZone,SpotPrice";
+    or CSV with a header such as Timestamp,AvailabilityZone,SpotPrice, and not compressed or as a workbook";
 
 pub fn read(input: Input, reading: &mut Reading) -> Result<(), InputError> {
     let file = reading.file;
-    let (separator, layout) = find_table(file, input.head())?;
+    let (separator, layout) = find_table(file, &input.head())?;
     let lines = input.into_lines();
     let last_line = lines.number();
     let mut records = reader(separator, lines);
@@ -51,7 +52,7 @@ fn reader<R: Read>(separator: u8, source: R) -> csv::Reader<R> {
 fn next_record(records: &mut csv::Reader<impl Read>, separator: u8, cells: &mut StringRecord) -> csv::Result<bool> {
     let found = records.read_record(cells)?;
     if separator == b' ' {
-        *cells = cells.iter().filter(|cell| !cell.is_empty()).collect();
+        *cells = aligned::cells(cells);
     }
     Ok(found)
 }

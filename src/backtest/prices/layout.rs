@@ -47,6 +47,11 @@ impl Column {
         }
     }
 
+    pub fn named(name: &str) -> Option<Self> {
+        let name = cells::bare(name);
+        Self::iter().find(|column| column.rank(&name).is_some())
+    }
+
     /// How good a name for this column it is: the lower the better.
     fn rank(self, name: &str) -> Option<usize> {
         let mut stems = std::iter::successors(Some(name), |name| UNITS.iter().find_map(|unit| name.strip_suffix(unit)));

@@ -1,8 +1,9 @@
 //! Spot price histories, from files as people have them. `docs/backtest-files.md` gives the rules.
 //!
-//! `json` and `delimited` cut a file into rows, `layout` tells which column is which, `cells`, `time` and `place` read
-//! single values, `reading` settles what only a whole file can, and `gathered` puts the files together.
+//! `json`, `delimited` and `aligned` cut a file into rows, `layout` tells which column is which, `cells`, `time` and
+//! `place` read single values, `reading` settles what only a whole file can, and `gathered` puts the files together.
 
+mod aligned;
 mod cells;
 mod delimited;
 mod gathered;
@@ -68,7 +69,7 @@ pub fn load(files: &[PathBuf], filter: &Filter) -> Result<PriceHistory, InputErr
 fn read<'a>(file: &'a Path, gathered: &mut Gathered<'a>) -> Result<(), InputError> {
     let input = Input::open(file)?;
     let mut reading = Reading::new(file, gathered);
-    match json::start(input.head()) {
+    match json::start(&input.head()) {
         Some(offset) => json::read(input, offset, &mut reading)?,
         None => delimited::read(input, &mut reading)?,
     }

@@ -18,7 +18,7 @@ fn in_region(region: &str) -> Filter {
 
 fn read(content: impl AsRef<[u8]>, filter: &Filter) -> Result<PriceHistory, String> {
     let file = Scratch::holding(content);
-    load(std::slice::from_ref(&file.0), filter).map_err(|error| file.message(error))
+    load(&[file.0.to_path_buf()], filter).map_err(|error| file.message(error))
 }
 
 /// `ROWS`, each written by putting its values for TIME, ZONE and PRICE.
@@ -142,6 +142,48 @@ fn the_way_a_table_is_saved_changes_nothing() {
 }
 
 #[test]
+fn utf_16_gives_what_utf_8_does() {
+    let text = format!("\u{feff}Zürich\r\n{}", clean().replace(',', "\t"));
+    for order in [u16::to_le_bytes, u16::to_be_bytes] {
+        let bytes = text.encode_utf16().flat_map(order).collect_vec();
+        assert_eq!(read(bytes, &filter()), read(clean(), &filter()));
+    }
+}
+
+#[test]
+fn a_table_aligned_with_spaces_gives_what_tabs_do() {
+    let times =
+        ["2025-03-02 10:00:00", "13 Mar 2025 3:30 PM", "Sun Mar  2 11:00:00 UTC 2025", "2025-03-02 12:00 +0100"];
+    let rows = [
+        ["0.04", "eu-west-1a", "m5.large", "Linux/UNIX", times[0]],
+        ["$ 1.125", "eu-west-1a", "m5.large", "Linux/UNIX (Amazon VPC)", times[1]],
+        ["0.05", "eu-west-1b", "m5.large", "Linux/UNIX", times[2]],
+        ["0.9", "eu-west-1b", "m5.large", "Red Hat Enterprise Linux", times[3]],
+    ];
+    let header = ["Spot Price", "Availability Zone", "Instance Type", "Product Description", "Time (UTC)"];
+    let widths = [10, 17, 13, 24, 28];
+    for (order, with_header) in (0..5).permutations(5).step_by(7).cartesian_product([true, false]) {
+        let lines = with_header.then_some(&header).into_iter().chain(&rows);
+        let tabs = lines.clone().map(|cells| order.iter().map(|&at| cells[at]).join("\t")).join("\n");
+        for gap in [" ", "   ", " │ "] {
+            let aligned = |cells: &[&str; 5]| order.iter().map(|&at| format!("{:1$}", cells[at], widths[at])).join(gap);
+            let text = format!(" ─────\n {}\n ─────\n", lines.clone().map(aligned).join("\n "));
+            assert_eq!(assert_same_prices(&text), assert_same_prices(&tabs), "{text}");
+        }
+    }
+}
+
+#[test]
+fn an_aligned_table_may_have_its_date_apart_and_words_that_mean_nothing_to_us() {
+    assert_same_prices(
+        "Date        Time      Where in the world  AZ          Price\n\
+         2025-03-02  10:00:00  Europe (Ireland)    eu-west-1a  0.04\n\
+         2025-03-13 15:30:00   Dublin              eu-west-1a  1.125\n\
+         2025-03-02  11:00:00  at home, of course  eu-west-1b  0.05",
+    );
+}
+
+#[test]
 fn later_rows_settle_dates_and_commas() {
     assert_same_prices(
         "Date;Time;AZ;Price\n02.03.2025;10:00;eu-west-1a;0,04\n13.03.2025;15:30;eu-west-1a;1,125\n\
@@ -227,7 +269,7 @@ fn the_on_demand_price_is_taken_if_the_rows_agree() {
 fn files_are_put_together() {
     let json = r#"[{"Timestamp": 1740909600, "Zone": "eu-west-1a", "InstanceType": "m5.large", "Price": 0.04}]"#;
     let files = [Scratch::holding(json), Scratch::holding(clean())];
-    let history = load(&files.each_ref().map(|file| file.0.clone()), &filter()).unwrap();
+    let history = load(&files.each_ref().map(|file| file.0.to_path_buf()), &filter()).unwrap();
     assert_eq!((history.rows_read, history.zones), (4, assert_same_prices(&clean()).zones));
 }
 

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
 use jiff::{
     civil::{Date, DateTime, Time},
+    fmt::strtime,
     tz::Offset,
 };
 use rust_decimal::{Decimal, prelude::ToPrimitive};
@@ -12,13 +14,21 @@ use super::DateOrder;
 use crate::model::{Expected, Timestamp};
 
 const EXPECTED: Expected = "expected a date from 2000 to 2199 and a time, such as 2025-01-31 14:05:00";
-const EXPECTED_OFFSET: Expected = "expected AM, PM, UTC or an offset such as -05:00 after the time";
+const EXPECTED_CLOCK: Expected = "expected a time of day, and after it only AM, PM, UTC or an offset such as -05:00";
 /// The years 2000 to 2199. They leave a bare number only one unit that it can be in.
 const PLAUSIBLE_SECONDS: Range<i64> = 946_684_800..7_258_118_400;
 /// The serial number that spreadsheets give 1970-01-01.
 const EPOCH_SERIAL: i64 = 25_569;
-const MONTHS: &str = "january february march april may june july august september october november december";
-const WEEKDAYS: &str = "monday tuesday wednesday thursday friday saturday sunday";
+
+/// Of a date's fields with slashes between them. These leave no doubt about the order.
+const PLAIN_DATES: [&str; 11] = [
+    "%Y/%m/%d", "%Y/%b/%d", "%Y/%B/%d", "%d/%b/%Y", "%d/%B/%Y", "%b/%d/%Y", "%B/%d/%Y", "%d/%b/%y", "%d/%B/%y",
+    "%b/%d/%y", "%B/%d/%y",
+];
+const DAY_FIRST_DATES: [&str; 2] = ["%d/%m/%Y", "%d/%m/%y"];
+const MONTH_FIRST_DATES: [&str; 2] = ["%m/%d/%Y", "%m/%d/%y"];
+const CLOCKS: [&str; 4] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f%p", "%I:%M%p"];
+const OFFSETS: [&str; 2] = ["%z", "%:::z"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Moment {
@@ -78,90 +88,56 @@ fn counted(cell: &str) -> Option<Timestamp> {
 
 fn spelled(text: &str) -> Result<Moment, Expected> {
     let date = text.split_once(':').map_or(text, |(before, _)| before.trim_end_matches(|c: char| c.is_ascii_digit()));
-    let clock = Clock::read(text.strip_prefix(date).unwrap_or_default())?;
-    let fields = date.split(|c: char| c.is_whitespace() || ",-/.".contains(c)).chain(clock.year);
-    let mut named_month = None;
-    let mut numbers = Vec::with_capacity(3);
-    for field in fields.filter(|field| !matches!(*field, "" | "at" | "of") && position(WEEKDAYS, field).is_none()) {
-        match position(MONTHS, field) {
-            Some(month) if named_month.is_none() => named_month = Some(month + 1),
-            _ => {
-                let digits = ["st", "nd", "rd", "th", "t"].iter().find_map(|ending| field.strip_suffix(ending));
-                numbers.push(digits.unwrap_or(field));
-            }
-        }
-    }
-    let at = |year: &str, month: Option<i8>, day: &str| {
-        let year = year.parse::<i16>().ok()?.checked_add(if year.len() == 2 { 2000 } else { 0 })?;
-        let date = Date::new(year, month?, day.parse().ok()?).ok()?;
-        clock.offset.to_timestamp(date.to_datetime(clock.time)).ok().filter(is_plausible)
+    let clock = text.strip_prefix(date).unwrap_or_default();
+    // Unix's `date` puts the year last.
+    let is_year = |word: &str| word.len() == 4 && word.starts_with('2');
+    let (clock, year) = clock.rsplit_once(' ').filter(|(_, last)| is_year(last)).unwrap_or((clock, ""));
+    let (time, offset) = time_of_day(clock).ok_or(EXPECTED_CLOCK)?;
+    let fields = date_fields(&format!("{date} {year}"));
+    let by = |formats: &[&str]| {
+        let dates = formats.iter().filter_map(|format| Date::strptime(format, &fields).ok());
+        dates.filter_map(|date| offset.to_timestamp(date.to_datetime(time)).ok()).find(is_plausible)
     };
-    let moment = match (named_month, numbers.as_slice()) {
-        (Some(_), [year, day]) if year.len() == 4 => at(year, named_month, day).map(Moment::Plain),
-        (Some(_), [day, year]) => at(year, named_month, day).map(Moment::Plain),
-        (None, [year, month, day]) if year.len() == 4 => at(year, month.parse().ok(), day).map(Moment::Plain),
-        // 25-01-31 may as well begin with its year.
-        (None, [first, second, year]) if year.len() == 4 || !date.contains('-') => {
-            match (at(year, second.parse().ok(), first), at(year, first.parse().ok(), second)) {
-                (Some(one), Some(other)) if one == other => Some(Moment::Plain(one)),
-                (Some(day_first), Some(month_first)) => Some(Moment::Either { day_first, month_first }),
-                (Some(time), None) => Some(Moment::Ordered(DateOrder::DayFirst, time)),
-                (None, time) => time.map(|time| Moment::Ordered(DateOrder::MonthFirst, time)),
-            }
-        }
-        _ => None,
-    };
-    moment.ok_or(EXPECTED)
-}
-
-/// Of a name, whole or cut to three letters or more.
-fn position(names: &str, field: &str) -> Option<i8> {
-    if field.len() < 3 || !field.starts_with(char::is_alphabetic) {
-        return None;
+    if let Some(time) = by(&PLAIN_DATES) {
+        return Ok(Moment::Plain(time));
     }
-    names.split(' ').zip(0..).find_map(|(name, position)| name.starts_with(field).then_some(position))
-}
-
-/// The time of day and all that follows it.
-struct Clock<'a> {
-    time: Time,
-    offset: Offset,
-    /// Unix's `date` puts it last.
-    year: Option<&'a str>,
-}
-
-impl<'a> Clock<'a> {
-    fn read(text: &'a str) -> Result<Self, Expected> {
-        let mut clock = Self { time: Time::midnight(), offset: Offset::UTC, year: None };
-        let rest = text.trim_start_matches(|c: char| c.is_ascii_digit() || ":.,".contains(c));
-        if let Some((hour, minutes)) = text.strip_suffix(rest).and_then(|digits| digits.split_once(':')) {
-            clock.time = format!("{hour:0>2}:{minutes}").parse().or(Err(EXPECTED))?;
-        }
-        // JavaScript names the zone in brackets, after the offset.
-        let rest =
-            rest.split_once('(').filter(|(before, _)| before.contains(['+', '-'])).map_or(rest, |(before, _)| before);
-        for word in rest.split_whitespace() {
-            match word.trim_start_matches("utc").trim_start_matches("gmt") {
-                "" | "z" => {}
-                half @ ("am" | "a.m." | "pm" | "p.m.") if clock.time.hour() <= 12 => {
-                    let hour = clock.time.hour() % 12 + if half.starts_with('p') { 12 } else { 0 };
-                    clock.time = clock.time.with().hour(hour).build().or(Err(EXPECTED))?;
-                }
-                year if year.len() == 4 && year.starts_with('2') => clock.year = Some(year),
-                word => clock.offset = offset(word).ok_or(EXPECTED_OFFSET)?,
-            }
-        }
-        Ok(clock)
+    // 25-01-31 may as well begin with its year.
+    if date.contains('-') && !fields.rsplit('/').next().is_some_and(is_year) {
+        return Err(EXPECTED);
+    }
+    match (by(&DAY_FIRST_DATES), by(&MONTH_FIRST_DATES)) {
+        (Some(one), Some(other)) if one == other => Ok(Moment::Plain(one)),
+        (Some(day_first), Some(month_first)) => Ok(Moment::Either { day_first, month_first }),
+        (Some(time), None) => Ok(Moment::Ordered(DateOrder::DayFirst, time)),
+        (None, Some(time)) => Ok(Moment::Ordered(DateOrder::MonthFirst, time)),
+        (None, None) => Err(EXPECTED),
     }
 }
 
-/// Takes +05:30, +0530 and -5.
-fn offset(word: &str) -> Option<Offset> {
-    let digits = word.strip_prefix(['+', '-'])?.replacen(':', "", 1);
-    let number = i32::from(digits.parse::<u16>().ok()?);
-    let (hours, minutes) = if digits.len() <= 2 { (number, 0) } else { (number / 100, number % 100) };
-    let sign = if word.starts_with('-') { -1 } else { 1 };
-    Offset::from_seconds(sign * (hours * 3600 + minutes * 60)).ok().filter(|_| minutes < 60)
+/// "tuesday, march 4th 2025 at" as "march/4/2025".
+fn date_fields(date: &str) -> String {
+    let is_weekday = |word: &str| word.get(..3).is_some_and(|start| strtime::parse("%a", start).is_ok());
+    let words = date.split(|c: char| c.is_whitespace() || ",-/.".contains(c));
+    let fields = words.filter(|word| !matches!(*word, "" | "at" | "of") && !is_weekday(word)).map(|word| {
+        let number = ["st", "nd", "rd", "th", "t"].iter().find_map(|ending| word.strip_suffix(ending));
+        number.filter(|number| *number == "sep" || number.parse::<u16>().is_ok()).unwrap_or(word)
+    });
+    fields.collect_vec().join("/")
+}
+
+fn time_of_day(text: &str) -> Option<(Time, Offset)> {
+    if text.is_empty() {
+        return Some((Time::midnight(), Offset::UTC));
+    }
+    let text = text.split_whitespace().join("").replace(".m.", "m").replace(',', ".");
+    let text = text.replace("utc", "").replace("gmt", "");
+    let (clock, offset) = text.split_at(text.find(['+', '-']).unwrap_or(text.len()));
+    let time = CLOCKS.iter().find_map(|format| Time::strptime(format, clock.trim_end_matches('z')).ok())?;
+    // JavaScript names the zone in brackets, after the offset.
+    let Some((sign, digits)) = offset.split('(').next()?.split_at_checked(1) else { return Some((time, Offset::UTC)) };
+    let padding = if digits.split(':').next()?.len() % 2 == 1 { "0" } else { "" };
+    let offset = format!("{sign}{padding}{digits}");
+    Some((time, OFFSETS.iter().find_map(|format| strtime::parse(format, &offset).ok()?.offset())?))
 }
 
 #[cfg(test)]
@@ -182,6 +158,9 @@ mod tests {
             "2025-03-04 09:05:00 -0500",
             "2025-03-04 14:05:00 +0000 UTC",
             "2025-03-04 14:05",
+            "2025/03/04 9:05 UTC-5",
+            "2025/03/04 19:35:00,000 +5:30",
+            "Tuesday 4th of March 2025 14:05Z",
             "2025/3/4 2:05 PM",
             "2025.03.04 14:05:00 UTC",
             "2025-Mar-04 14:05",
@@ -203,6 +182,12 @@ mod tests {
         ] {
             assert_eq!(moment(cell), Ok(Moment::Plain(utc("2025-03-04T14:05"))), "{cell}");
         }
+    }
+
+    #[test]
+    fn a_months_name_keeps_its_ending() {
+        assert_eq!(moment("August 1st, 2025"), Ok(Moment::Plain(utc("2025-08-01T00:00"))));
+        assert_eq!(moment("2 Sept. 2025"), Ok(Moment::Plain(utc("2025-09-02T00:00"))));
     }
 
     #[test]

@@ -8,8 +8,8 @@ use super::{
     chart::{Chart, Mark, Point, Series},
 };
 use crate::backtest::{
-    ledger::float,
     outcome::{CLAIRVOYANT, MINION_MANAGER, ON_DEMAND, Outcome, PLAIN_SPOT, Sample},
+    units::float,
 };
 
 const ZONE_COLOURS: [&str; 6] = ["blue", "orange", "green", "purple", "pink", "olive"];

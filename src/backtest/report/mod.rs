@@ -8,7 +8,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::{
     outcome::{CLAIRVOYANT, Figures, MINION_MANAGER, ON_DEMAND, Outcome, PLAIN_SPOT},
-    words::{self, availability, dollars, percent},
+    words::{self, dollars, percent, shown_availability},
 };
 
 const STYLE: &str = include_str!("style.css");
@@ -45,7 +45,7 @@ pub fn render(outcome: &Outcome) -> String {
                 header {
                     p.kicker { "Backtest " span.badge { "Simulated" } }
                     @if let Some(headline) = words::headline(outcome) { h1 { (headline) } }
-                    p.lead { (words::subject(outcome)) }
+                    p.lead { (words::subject(outcome)) @if let Some(text) = words::reservation(outcome) { " " (text) } }
                 }
                 main {
                     (key_figures(outcome))
@@ -69,8 +69,10 @@ fn key_figures(outcome: &Outcome) -> Markup {
     let [ours, on_demand, plain, best] =
         [MINION_MANAGER, ON_DEMAND, PLAIN_SPOT, CLAIRVOYANT].map(|name| figures(outcome, name));
     let cards = [
-        ours.zip(on_demand)
-            .map(|(ours, on_demand)| ("Cost", dollars(ours.cost), format!("on-demand: {}", dollars(on_demand.cost)))),
+        outcome.dollars_saved().zip(ours.zip(on_demand)).map(|(saved, (ours, on_demand))| {
+            let beside = format!("{} against {} on demand", dollars(ours.cost), dollars(on_demand.cost));
+            (if saved < 0.0 { "Lost" } else { "Saved" }, dollars(saved.abs()), beside)
+        }),
         outcome.share_of_best_saving().zip(best).map(|(share, best)| {
             (
                 "Share of the best possible saving",
@@ -79,8 +81,11 @@ fn key_figures(outcome: &Outcome) -> Markup {
             )
         }),
         ours.zip(plain).map(|(ours, plain)| {
-            let beside = format!("plain spot: {}", availability(plain.availability_percent));
-            ("Availability", availability(ours.availability_percent), beside)
+            if !outcome.knows_capacity() {
+                return ("Availability", "unknown".into(), "without capacity data".into());
+            }
+            let beside = format!("plain spot: {}", shown_availability(outcome, plain));
+            ("Availability", shown_availability(outcome, ours), beside)
         }),
     ];
     html! {
@@ -98,9 +103,8 @@ fn table(outcome: &Outcome) -> Markup {
             table {
                 thead { tr { @for heading in words::HEADINGS { th scope="col" { (heading) } } } }
                 tbody {
-                    @for policy in &outcome.policies {
+                    @for (policy, [name, figures @ ..]) in outcome.policies.iter().zip(words::rows(outcome)) {
                         tr.ours[policy.name == MINION_MANAGER] {
-                            @let [name, figures @ ..] = words::row(policy);
                             th scope="row" { (name) small { (description(policy.name)) } }
                             @for cell in figures { td { (cell) } }
                         }
@@ -134,13 +138,13 @@ fn figures(outcome: &Outcome, policy: &str) -> Option<Figures> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::backtest::outcome::tests::example;
+    use crate::backtest::outcome::{PRICES_ALONE, tests::example};
 
     #[test]
     fn the_page_gives_the_figures_and_their_limits() {
         let page = render(&example());
         for expected in [
-            "minion-manager would have saved 50.0% at 99.99% availability",
+            "minion-manager would have saved $48.00 (50.0%) at 99.99% availability",
             "2 × m5.large over 2.0 days from 1 March 2025, 00:00 UTC, against $1.00 an hour",
             "<td>$24.00</td><td>75.0%</td><td>75.00%</td>",
             "80.0%",
@@ -159,8 +163,19 @@ mod tests {
     #[test]
     fn a_loss_is_called_a_loss() {
         let mut outcome = example();
-        outcome.policies[0].figures.saving_percent = -2.0;
-        assert!(render(&outcome).contains("would have cost 2.0% more at"));
+        outcome.policies[0].figures = Figures { cost: 97.92, saving_percent: -2.0, ..Figures::default() };
+        assert!(render(&outcome).contains("would have cost $1.92 (2.0%) more at"));
+    }
+
+    #[test]
+    fn prices_alone_give_dollars_and_no_availability() {
+        let page = render(&Outcome { notes: vec![PRICES_ALONE.into()], ..example() });
+        let (first_screen, rest) = page.split_once("<section>").unwrap();
+        assert!(first_screen.contains("<h1>minion-manager would have saved $48.00 (50.0%)</h1>"));
+        assert!(
+            first_screen.contains("Availability is unknown without capacity data") && !first_screen.contains("99.99")
+        );
+        assert!(rest.contains("<td>at most 75.00%</td>") && !page.contains("100.00%"));
     }
 
     #[test]
