@@ -13,11 +13,12 @@ use smol_str::SmolStr;
 use super::{
     Aws,
     calls::{ask_each, ask_in_batches},
+    definition::Summary,
     ec2::{MOST_FILTER_VALUES, one_of},
     sources::{self, Listed},
 };
 use crate::{
-    model::{Answer, Blueprint, Source, TemplateRef, Version},
+    model::{Answer, Source, TemplateRef, Version},
     reconcile::Answers,
 };
 
@@ -34,22 +35,22 @@ type VersionKey = (SmolStr, u64);
 
 /// Each with the time when it was last asked for.
 #[derive(Default)]
-pub struct KnownVersions(Mutex<BTreeMap<VersionKey, (Blueprint, Instant)>>);
+pub struct KnownVersions(Mutex<BTreeMap<VersionKey, (Summary, Instant)>>);
 
 impl KnownVersions {
-    fn lock(&self) -> MutexGuard<'_, BTreeMap<VersionKey, (Blueprint, Instant)>> {
+    fn lock(&self) -> MutexGuard<'_, BTreeMap<VersionKey, (Summary, Instant)>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn get(&self, key: &VersionKey) -> Option<Blueprint> {
-        self.lock().get_mut(key).map(|(blueprint, asked)| {
+    fn get(&self, key: &VersionKey) -> Option<Summary> {
+        self.lock().get_mut(key).map(|(summary, asked)| {
             *asked = Instant::now();
-            blueprint.clone()
+            summary.clone()
         })
     }
 
-    fn keep(&self, key: VersionKey, blueprint: Blueprint) {
-        self.lock().insert(key, (blueprint, Instant::now()));
+    fn keep(&self, key: VersionKey, summary: Summary) {
+        self.lock().insert(key, (summary, Instant::now()));
     }
 
     fn prune(&self) {
@@ -57,14 +58,15 @@ impl KnownVersions {
     }
 }
 
-pub async fn read(aws: &Aws, sources: &[Source]) -> Answers<Source, Blueprint> {
+/// `keep` picks the part that is wanted.
+pub async fn read<T>(aws: &Aws, sources: &[Source], keep: fn(Summary) -> T) -> Answers<Source, T> {
     let (configurations, templates): (Vec<_>, Vec<_>) = sources.iter().partition_map(|source| match source {
         Source::Configuration(_) => Either::Left(source.clone()),
         Source::Template(template) => Either::Right(template.clone()),
     });
     let mut answers = ask_in_batches(&configurations, MOST_CONFIGURATION_NAMES, async |batch| {
         let (names, mut found) = (batch.iter().map(|source| source.name().to_string()).collect(), BTreeMap::new());
-        sources::each_configuration(aws, Some(names), |read| drop(found.insert(read.source.clone(), read.blueprint())))
+        sources::each_configuration(aws, Some(names), |read| drop(found.insert(read.source.clone(), read.summary())))
             .await?;
         Ok(found)
     })
@@ -76,14 +78,14 @@ pub async fn read(aws: &Aws, sources: &[Source]) -> Answers<Source, Blueprint> {
     };
     answers.extend(templates.into_iter().map(|(template, answer)| (Source::Template(template), answer)));
     aws.versions.prune();
-    answers
+    answers.into_iter().map(|(source, answer)| (source, answer.map(|found| found.map(keep)))).collect()
 }
 
-async fn read_version(aws: &Aws, template: TemplateRef) -> Answer<Blueprint> {
-    Ok(sources::definition(aws, &Source::Template(template)).await?.map(|definition| definition.blueprint()))
+async fn read_version(aws: &Aws, template: TemplateRef) -> Answer<Summary> {
+    Ok(sources::definition(aws, &Source::Template(template)).await?.map(|definition| definition.summary()))
 }
 
-async fn through_listing(aws: &Aws, templates: Vec<TemplateRef>) -> Answers<TemplateRef, Blueprint> {
+async fn through_listing(aws: &Aws, templates: Vec<TemplateRef>) -> Answers<TemplateRef, Summary> {
     // EC2 may page through all templates for each filter, so several filters could cost more than none.
     let names: BTreeSet<_> = templates.iter().map(|template| &template.name).collect();
     let literal = !names.iter().any(|name| name.contains(['*', '?', '\\']));
@@ -111,14 +113,14 @@ fn key((listed, number): (&Listed, u64)) -> VersionKey {
     (listed.id.clone(), number)
 }
 
-async fn read_listed(aws: &Aws, wanted: Vec<(&Listed, u64)>) -> BTreeMap<VersionKey, Answer<Blueprint>> {
+async fn read_listed(aws: &Aws, wanted: Vec<(&Listed, u64)>) -> BTreeMap<VersionKey, Answer<Summary>> {
     let wanted = wanted.into_iter().unique_by(|version| key(*version)).collect_vec();
     let unknown = || wanted.iter().copied().filter(|version| aws.versions.get(&key(*version)).is_none()).collect_vec();
     sweep_if_many(aws, &unknown()).await;
     let read = ask_each(&unknown(), async |&(listed, number)| {
         let template = TemplateRef::new(Some(&listed.id), &listed.name, Version::Number(number));
-        let blueprint = read_version(aws, template).await?;
-        Ok(blueprint.inspect(|blueprint| aws.versions.keep(key((listed, number)), blueprint.clone())))
+        let summary = read_version(aws, template).await?;
+        Ok(summary.inspect(|summary| aws.versions.keep(key((listed, number)), summary.clone())))
     })
     .await;
     let mut answers: BTreeMap<_, _> = read.into_iter().map(|(version, answer)| (key(version), answer)).collect();
@@ -143,7 +145,7 @@ async fn sweep_if_many(aws: &Aws, unknown: &[(&Listed, u64)]) {
     }
     let swept = sources::sweep(aws, aliases, |definition| {
         if let Some(key) = reachable.remove(&definition.source) {
-            aws.versions.keep(key, definition.blueprint());
+            aws.versions.keep(key, definition.summary());
         }
     });
     if let Err(fault) = swept.await {

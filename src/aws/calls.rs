@@ -1,10 +1,11 @@
 //! What all calls share: reporting, paging, and asking about many things at once.
 
-use std::{collections::BTreeMap, error::Error, fmt, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, error::Error, sync::Arc, time::Duration};
 
 use aws_sdk_autoscaling::error::{ProvideErrorMetadata, SdkError};
 use futures_util::future::join_all;
 
+pub use super::call::Call;
 use super::faults::{self, Harmless};
 use crate::{
     model::{Answer, Fault, FaultKind},
@@ -16,23 +17,6 @@ pub type CallObserver = Arc<dyn Fn(&str, &str, Option<FaultKind>) + Send + Sync>
 
 /// Well within every service's burst allowance, which the account's other tools share.
 const AT_ONCE: usize = 5;
-
-/// `service:Operation`.
-#[derive(Clone, Copy)]
-pub struct Call(pub &'static str);
-
-impl Call {
-    /// The IAM action that allows it.
-    pub fn right(self) -> &'static str {
-        self.0.trim_end_matches("Batch")
-    }
-}
-
-impl fmt::Display for Call {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.0)
-    }
-}
 
 /// Time for a throttled read and its retry. The next pass asks again.
 const BRIEF: Duration = Duration::from_secs(4);
@@ -61,6 +45,16 @@ impl Calls {
         self.send(call, async { reply.await.map_err(SdkError::timeout_error)? })
     }
 
+    /// For a write that moves desired or max. If the group's sizes do not allow it, they have changed since our read.
+    pub fn send_resize<T, E: ProvideErrorMetadata + Error + 'static>(
+        &self,
+        call: Call,
+        reply: impl Future<Output = Result<T, SdkError<E>>>,
+    ) -> impl Future<Output = Result<T, Fault>> {
+        let reply = Box::pin(reply);
+        async move { self.observe(call, reply.await.map_err(|error| faults::classify_resize(call, &error))) }
+    }
+
     /// None if AWS refuses in the way that is expected.
     pub fn send_expecting<T, E: ProvideErrorMetadata + Error + 'static>(
         &self,
@@ -82,8 +76,11 @@ impl Calls {
         call: Call,
         reply: Result<T, SdkError<E>>,
     ) -> Result<T, Fault> {
-        let reply = reply.map_err(|error| faults::classify(call, &error));
-        let (service, operation) = call.0.split_once(':').unwrap_or_default();
+        self.observe(call, reply.map_err(|error| faults::classify(call, &error)))
+    }
+
+    fn observe<T>(&self, call: Call, reply: Result<T, Fault>) -> Result<T, Fault> {
+        let (service, operation) = call.service_and_operation();
         (self.0)(service, operation, reply.as_ref().err().map(|fault| fault.kind));
         reply
     }

@@ -10,7 +10,7 @@ use super::{
     calls::Calls,
     faults,
     interceptors::{Fenced, OnlyAfterThrottling},
-    on_demand::PriceList,
+    on_demand::{PriceList, Pricing},
 };
 use crate::{
     model::{Fault, FaultKind},
@@ -44,8 +44,6 @@ pub(super) struct Clients {
     pub ec2_writes: aws_sdk_ec2::Client,
     pub sqs: aws_sdk_sqs::Client,
     pub sqs_writes: aws_sdk_sqs::Client,
-    /// None where AWS has no Pricing endpoint.
-    pub pricing: Option<(aws_sdk_pricing::Client, PriceList)>,
 }
 
 impl Aws {
@@ -79,8 +77,10 @@ impl Aws {
             return Err(Fault::new(FaultKind::Refused, "no AWS region is set; pass --region or set AWS_REGION"));
         };
         check_credentials(&config).await?;
+        let pricing = aws_sdk_pricing::config::Builder::from(&config).timeout_config(timeouts(PRICING_TIMEOUTS));
         Ok(Self {
-            clients: Arc::new(Clients::new(&config, &region, Fenced(connection.fence))),
+            clients: Arc::new(Clients::new(&config, Fenced(connection.fence))),
+            pricing: Arc::new(Pricing::new(pricing, PriceList::of(&region).endpoint_region)),
             region,
             cluster: connection.cluster,
             calls: Calls(connection.on_call),
@@ -99,18 +99,12 @@ async fn check_credentials(config: &SdkConfig) -> Result<(), Fault> {
 }
 
 impl Clients {
-    fn new(config: &SdkConfig, region: &str, fence: Fenced) -> Self {
+    fn new(config: &SdkConfig, fence: Fenced) -> Self {
         let scaling_writes = aws_sdk_autoscaling::config::Builder::from(config).interceptor(fence.clone());
         let scaling_resizes = scaling_writes.clone().retry_classifier(OnlyAfterThrottling);
         let ec2_writes = aws_sdk_ec2::config::Builder::from(config).interceptor(fence.clone());
         let sqs = aws_sdk_sqs::config::Builder::from(config).timeout_config(timeouts(QUEUE_TIMEOUTS));
         let sqs_writes = aws_sdk_sqs::config::Builder::from(config).interceptor(fence);
-        let pricing = PriceList::of(region).map(|list| {
-            let pricing = aws_sdk_pricing::config::Builder::from(config)
-                .region(Region::from_static(list.endpoint_region))
-                .timeout_config(timeouts(PRICING_TIMEOUTS));
-            (aws_sdk_pricing::Client::from_conf(pricing.build()), list)
-        });
         Self {
             scaling: aws_sdk_autoscaling::Client::new(config),
             scaling_writes: aws_sdk_autoscaling::Client::from_conf(scaling_writes.build()),
@@ -119,7 +113,6 @@ impl Clients {
             ec2_writes: aws_sdk_ec2::Client::from_conf(ec2_writes.build()),
             sqs: aws_sdk_sqs::Client::from_conf(sqs.build()),
             sqs_writes: aws_sdk_sqs::Client::from_conf(sqs_writes.build()),
-            pricing,
         }
     }
 }

@@ -2,16 +2,26 @@
 
 use roxmltree::Node;
 
-use super::fields::{Dialect, Fields, Value, child, child_text};
+use super::{
+    demands,
+    fields::{Dialect, Fields, Value, child, child_text},
+};
 use crate::model::{
-    Blueprint, CopyName, CopySpec, Fault, FaultKind, Price, Purchase, Source, TemplateRef, Version, described_origin,
-    is_our_tag,
+    Blueprint, CopyName, CopySpec, Fault, FaultKind, LaunchDemands, Price, Purchase, Source, TemplateRef, Version,
+    described_origin, is_our_tag,
 };
 
 const SPOT_PRICE: &[&str] = &["SpotPrice"];
 const MARKET_OPTIONS: &[&str] = &["InstanceMarketOptions"];
 const MARKET_TYPE: &[&str] = &["InstanceMarketOptions", "MarketType"];
 const MAX_PRICE: &[&str] = &["InstanceMarketOptions", "SpotOptions", "MaxPrice"];
+const TENANCY: &[&str] = &["PlacementTenancy"];
+const TAG_SPECIFICATIONS: &str = "TagSpecification";
+/// A launch fails if its template tags a kind of resource that it does not create.
+const SPOT_REQUESTS: &str = "spot-instances-request";
+/// Switches of a template that a spot instance of a group cannot have on.
+const NOT_FOR_SPOT: [&[&str]; 3] =
+    [&["DisableApiTermination"], &["DisableApiStop"], &["HibernationOptions", "Configured"]];
 
 /// Where a template keeps what a launch configuration has, for the fields that need no other change.
 const TEMPLATE_PLACES: [(&[&str], &[&str]); 10] = [
@@ -24,7 +34,7 @@ const TEMPLATE_PLACES: [(&[&str], &[&str]); 10] = [
     (&["EbsOptimized"], &["EbsOptimized"]),
     (&["MetadataOptions"], &["MetadataOptions"]),
     (&["InstanceMonitoring"], &["Monitoring"]),
-    (&["PlacementTenancy"], &["Placement", "Tenancy"]),
+    (TENANCY, &["Placement", "Tenancy"]),
 ];
 
 pub struct Definition {
@@ -32,6 +42,13 @@ pub struct Definition {
     pub source: Source,
     origin: Option<Source>,
     pub fields: Fields,
+}
+
+/// All that leaves the adapter of a definition.
+#[derive(Clone)]
+pub struct Summary {
+    pub blueprint: Blueprint,
+    pub demands: LaunchDemands,
 }
 
 impl Definition {
@@ -53,10 +70,15 @@ impl Definition {
         let data = child(element, "launchTemplateData");
         let mut fields = data.map(|data| Fields::read(data, Dialect::Ec2)).unwrap_or_default();
         respell_price(&mut fields, MAX_PRICE);
-        drop_template_tags(&mut fields);
+        // Tags on the template itself are no launch setting, even where a reply lists them among those.
+        drop_tags_for(&mut fields, "launch-template");
         // An owner's template that was cloned from our copy inherits the description, and is still the owner's.
         let origin = CopyName::parse(name).and(child_text(element, "versionDescription")).and_then(described_origin);
         Some(Self { source: Source::Template(template), origin, fields })
+    }
+
+    pub fn summary(&self) -> Summary {
+        Summary { blueprint: self.blueprint(), demands: demands::of(&self.fields) }
     }
 
     pub fn blueprint(&self) -> Blueprint {
@@ -78,18 +100,35 @@ impl Definition {
                 || fields.get(&reservation("CapacityReservationTarget")).is_some()
                 || fields.text(&reservation("CapacityReservationPreference")) == Some("capacity-reservations-only"),
             content: self.content().digest(),
-            exact: fields.clone().digest(),
+            exact: self.exact().digest(),
             origin: self.origin.clone(),
         }
     }
 
+    // Both digests are in the names of our copies. `content` must never change, or their nodes would count as outdated.
     fn content(&self) -> Fields {
         let mut content = self.fields.clone();
         content.set(SPOT_PRICE, None);
         content.set(MARKET_OPTIONS, None);
-        let specifications = self.fields.list("TagSpecification").iter().filter_map(without_our_tags);
-        content.set(&["TagSpecification"], Some(Value::List(specifications.collect())));
+        edit_tags(&mut content, |tag| {
+            let is_ours = tag.text(&["Key"]).is_some_and(is_our_tag);
+            (!is_ours).then(|| without_value_if(tag, |value| value.trim().is_empty()))
+        });
+        let has_tags = |specification: &&Value| specification.fields().is_some_and(|it| it.get(&["Tag"]).is_some());
+        let specifications = content.list(TAG_SPECIFICATIONS).iter().filter(has_tags).cloned().collect();
+        content.set(&[TAG_SPECIFICATIONS], Some(Value::List(specifications)));
         content
+    }
+
+    /// A copy is never edited, so where version 0.1 copied a field that we leave out, ours needs another name.
+    fn exact(&self) -> Fields {
+        let mut exact = self.fields.clone();
+        edit_tags(&mut exact, |tag| Some(without_value_if(tag, str::is_empty)));
+        let is_left_out = NOT_FOR_SPOT.iter().any(|switch| exact.text(switch) == Some("true"))
+            || exact.text(TENANCY).is_some()
+            || exact.list(TAG_SPECIFICATIONS).iter().any(|tags| is_for(tags, SPOT_REQUESTS));
+        exact.set(&["CopyRevision"], is_left_out.then(|| Value::text(2)));
+        exact
     }
 
     /// What the copy that `spec` describes must hold, if this is what it is copied from.
@@ -105,6 +144,14 @@ impl Definition {
                     return refused("a spot launch configuration needs a price; set the max-price tag");
                 }
                 let mut fields = self.fields;
+                // AWS takes no tenancy beside a spot price, not even the default.
+                match fields.text(TENANCY).filter(|_| cap.is_some()) {
+                    None => {}
+                    Some("default") => fields.set(TENANCY, None),
+                    Some(_) => {
+                        return refused("a spot launch configuration cannot keep its tenancy; use a launch template");
+                    }
+                }
                 fields.set(SPOT_PRICE, cap);
                 return Ok(fields);
             }
@@ -112,10 +159,18 @@ impl Definition {
             (Source::Template(_), Source::Template(_)) => self.fields,
         };
         match spec.purchase {
-            Purchase::OnDemand => fields.set(MARKET_OPTIONS, None),
+            Purchase::OnDemand => {
+                fields.set(MARKET_OPTIONS, None);
+                drop_tags_for(&mut fields, SPOT_REQUESTS);
+            }
             Purchase::Spot { .. } => {
                 fields.set(MARKET_TYPE, Some(Value::text("spot")));
                 fields.set(MAX_PRICE, cap);
+                for switch in NOT_FOR_SPOT {
+                    if fields.text(switch) == Some("true") {
+                        fields.set(switch, None);
+                    }
+                }
             }
         }
         Ok(fields)
@@ -129,21 +184,32 @@ fn respell_price(fields: &mut Fields, path: &[&str]) {
     }
 }
 
-/// Tags on the template itself are no launch setting, even where a reply lists them among those.
-fn drop_template_tags(fields: &mut Fields) {
-    let is_for_launches =
-        |tags: &&Value| tags.fields().and_then(|tags| tags.text(&["ResourceType"])) != Some("launch-template");
-    let specifications = fields.list("TagSpecification").iter().filter(is_for_launches).cloned().collect();
-    fields.set(&["TagSpecification"], Some(Value::List(specifications)));
+fn is_for(specification: &Value, resource_type: &str) -> bool {
+    specification.fields().and_then(|tags| tags.text(&["ResourceType"])) == Some(resource_type)
 }
 
-/// None for a tag specification that holds no other tags.
-fn without_our_tags(specification: &Value) -> Option<Value> {
-    let mut specification = specification.fields()?.clone();
-    let is_ours = |tag: &Value| tag.fields().and_then(|tag| tag.text(&["Key"])).is_some_and(is_our_tag);
-    let others = specification.list("Tag").iter().filter(|tag| !is_ours(tag)).cloned().collect();
-    specification.set(&["Tag"], Some(Value::List(others)));
-    specification.get(&["Tag"]).is_some().then_some(Value::Fields(specification))
+fn drop_tags_for(fields: &mut Fields, resource_type: &str) {
+    let others = fields.list(TAG_SPECIFICATIONS).iter().filter(|tags| !is_for(tags, resource_type));
+    fields.set(&[TAG_SPECIFICATIONS], Some(Value::List(others.cloned().collect())));
+}
+
+/// Replaces each tag by what `edit` makes of it.
+fn edit_tags(fields: &mut Fields, edit: impl Fn(&Fields) -> Option<Fields>) {
+    let specifications = fields.list(TAG_SPECIFICATIONS).iter().filter_map(Value::fields).map(|specification| {
+        let tags = specification.list("Tag").iter().filter_map(Value::fields).filter_map(&edit);
+        let mut specification = specification.clone();
+        specification.set(&["Tag"], Some(Value::List(tags.map(Value::Fields).collect())));
+        Value::Fields(specification)
+    });
+    fields.set(&[TAG_SPECIFICATIONS], Some(Value::List(specifications.collect())));
+}
+
+fn without_value_if(tag: &Fields, says_nothing: fn(&str) -> bool) -> Fields {
+    let mut tag = tag.clone();
+    if tag.text(&["Value"]).is_some_and(says_nothing) {
+        tag.set(&["Value"], None);
+    }
+    tag
 }
 
 /// Only the price and ClassicLink, which AWS has retired, are left behind.

@@ -1,25 +1,26 @@
-//! Reads instances, images and instance types. All go by filter: with a list of ids, one unknown id fails the call.
+//! Reads instances and images. Both go by filter: with a list of ids, one unknown id fails the call.
 
 use std::{collections::BTreeMap, fmt::Display};
 
-use aws_sdk_ec2::types::{Filter, Instance, InstanceTypeInfo, PlatformValues};
+use aws_sdk_ec2::types::{self as sdk, Filter, Instance, InstanceTypeItem, PlatformValues};
 
 use super::{
     Aws,
     calls::{Call, ask_in_batches, each_page},
-    count, present, timestamp,
+    present, timestamp,
 };
 use crate::{
-    model::{Fault, Image, ImageId, InstanceId, InstanceType, Machine, Market, Platform, TypeInfo},
+    model::{Ability, Fault, Image, ImageDemands, ImageId, InstanceId, Machine, Market, Platform},
     reconcile::Answers,
 };
 
 pub const DESCRIBE_INSTANCES: Call = Call("ec2:DescribeInstances");
 pub const DESCRIBE_IMAGES: Call = Call("ec2:DescribeImages");
-pub const DESCRIBE_TYPES: Call = Call("ec2:DescribeInstanceTypes");
 
 /// In all the filters of one call.
 pub const MOST_FILTER_VALUES: usize = 200;
+/// The most that EC2 gives of instances, images or offerings at once.
+pub const PAGE: i32 = 1000;
 
 /// What AWS calls a platform that we can price.
 pub struct Billing {
@@ -61,7 +62,7 @@ pub fn one_of(name: &str, values: impl IntoIterator<Item = impl Display>) -> Fil
 pub async fn machines(aws: &Aws, instances: &[InstanceId]) -> Result<Vec<(InstanceId, Machine)>, Fault> {
     let mut machines = Vec::with_capacity(instances.len());
     for batch in instances.chunks(MOST_FILTER_VALUES) {
-        let request = aws.clients.ec2.describe_instances().filters(one_of("instance-id", batch));
+        let request = aws.clients.ec2.describe_instances().filters(one_of("instance-id", batch)).max_results(PAGE);
         each_page(async |token| {
             let page = aws.calls.send(DESCRIBE_INSTANCES, request.clone().set_next_token(token).send()).await?;
             machines.extend(page.reservations().iter().flat_map(|listed| listed.instances()).filter_map(machine));
@@ -83,17 +84,19 @@ fn machine(instance: &Instance) -> Option<(InstanceId, Machine)> {
     Some((instance.instance_id()?.into(), machine))
 }
 
-pub async fn images(aws: &Aws, images: &[ImageId]) -> Answers<ImageId, Image> {
+/// `read` says what is kept of each.
+pub async fn images<T: Clone>(
+    aws: &Aws,
+    images: &[ImageId],
+    read: fn(&sdk::Image) -> Option<T>,
+) -> Answers<ImageId, T> {
     ask_in_batches(images, MOST_FILTER_VALUES, async |batch| {
-        let request = aws.clients.ec2.describe_images().filters(one_of("image-id", batch)).include_deprecated(true);
+        let request = aws.clients.ec2.describe_images().filters(one_of("image-id", batch));
+        let request = request.include_deprecated(true).max_results(PAGE);
         let mut found = BTreeMap::new();
         each_page(async |token| {
             let page = aws.calls.send(DESCRIBE_IMAGES, request.clone().set_next_token(token).send()).await?;
-            found.extend(page.images().iter().filter_map(|image| {
-                let architecture = image.architecture()?.as_str().into();
-                let platform = platform(image.usage_operation(), image.platform());
-                Some((image.image_id()?.into(), Image { architecture, platform }))
-            }));
+            found.extend(page.images().iter().filter_map(|image| Some((image.image_id()?.into(), read(image)?))));
             Ok(page.next_token)
         })
         .await?;
@@ -102,38 +105,30 @@ pub async fn images(aws: &Aws, images: &[ImageId]) -> Answers<ImageId, Image> {
     .await
 }
 
-pub async fn instance_types(aws: &Aws, types: &[InstanceType]) -> Answers<InstanceType, TypeInfo> {
-    ask_in_batches(types, MOST_FILTER_VALUES, async |batch| {
-        let request = aws.clients.ec2.describe_instance_types().filters(one_of("instance-type", batch));
-        let mut found = BTreeMap::new();
-        each_page(async |token| {
-            let page = aws.calls.send(DESCRIBE_TYPES, request.clone().set_next_token(token).send()).await?;
-            let types = page.instance_types().iter();
-            found.extend(types.filter_map(|info| Some((info.instance_type()?.as_str().into(), type_info(info)))));
-            Ok(page.next_token)
-        })
-        .await?;
-        Ok(found)
+pub fn image(image: &sdk::Image) -> Option<Image> {
+    let platform = platform(image.usage_operation(), image.platform());
+    Some(Image { architecture: image.architecture()?.as_str().into(), platform })
+}
+
+pub fn image_demands(image: &sdk::Image) -> Option<ImageDemands> {
+    let architecture = image.architecture()?.as_str();
+    // With none, an instance boots in its architecture's default mode.
+    let default_mode = if architecture.starts_with("arm64") { "uefi" } else { "legacy-bios" };
+    let boot_mode = present(image.boot_mode().map(|mode| mode.as_str())).unwrap_or(default_mode);
+    let abilities = [
+        Some(Ability::Architecture(architecture.into())),
+        image.virtualization_type().map(|kind| Ability::Virtualization(kind.as_str().into())),
+        image.root_device_type().map(|kind| Ability::RootDevice(kind.as_str().into())),
+        (boot_mode != "uefi-preferred").then(|| Ability::BootMode(boot_mode.into())),
+        image.tpm_support().map(|_| Ability::Tpm),
+    ];
+    let patterns =
+        |items: &[InstanceTypeItem]| items.iter().filter_map(|item| Some(item.instance_type()?.into())).collect();
+    let types = image.instance_type_specification();
+    Some(ImageDemands {
+        abilities: abilities.into_iter().flatten().collect(),
+        has_ena: image.ena_support() == Some(true),
+        allowed_types: types.map(|types| patterns(types.supported_instance_types())).unwrap_or_default(),
+        barred_types: types.map(|types| patterns(types.unsupported_instance_types())).unwrap_or_default(),
     })
-    .await
-}
-
-fn type_info(info: &InstanceTypeInfo) -> TypeInfo {
-    let architectures = info.processor_info().into_iter().flat_map(|processor| processor.supported_architectures());
-    let gpus = info.gpu_info().into_iter().flat_map(|gpus| gpus.gpus());
-    TypeInfo {
-        architectures: architectures.map(|architecture| architecture.as_str().into()).collect(),
-        vcpus: count(info.v_cpu_info().and_then(|cpus| cpus.default_v_cpus())),
-        memory_mib: info.memory_info().and_then(|memory| memory.size_in_mib()?.try_into().ok()).unwrap_or(0),
-        gpus: gpus.map(|gpu| count(gpu.count())).fold(0, u32::saturating_add),
-        pods: pods(info).unwrap_or(0),
-    }
-}
-
-/// As the VPC CNI counts: it uses the default card only, each interface keeps one address, and two pods need none.
-fn pods(info: &InstanceTypeInfo) -> Option<u32> {
-    let network = info.network_info()?;
-    let card = network.network_cards().iter().find(|c| c.network_card_index() == network.default_network_card_index());
-    let interfaces = card.and_then(|card| card.maximum_network_interfaces()).or(network.maximum_network_interfaces());
-    count(interfaces).checked_mul(count(network.ipv4_addresses_per_interface()).checked_sub(1)?)?.checked_add(2)
 }

@@ -5,7 +5,7 @@ use std::error::Error;
 use aws_sdk_autoscaling::error::{ErrorMetadata, ProvideErrorMetadata, SdkError};
 use itertools::Itertools;
 
-use super::calls::Call;
+use super::call::Call;
 use crate::model::{Fault, FaultKind};
 
 /// In characters. An Event's message holds 1,024 bytes, and has more to say than this.
@@ -64,6 +64,9 @@ const MOVED_ON: Signs = Signs {
     ],
 };
 
+/// For a write that leaves desired as it is, this is a lasting refusal.
+const SIZES_FORBID: Signs = Signs { codes: &[], wordings: &["update the autoscalinggroup sizes appropriately"] };
+
 impl Signs {
     fn show_in(&self, error: &impl ProvideErrorMetadata) -> bool {
         let (code, message) = (error.code().unwrap_or_default(), error.message().unwrap_or_default().to_lowercase());
@@ -99,6 +102,7 @@ pub fn is_throttling(reply: &str) -> bool {
 
 pub fn classify<E: ProvideErrorMetadata + Error + 'static>(call: Call, error: &SdkError<E>) -> Fault {
     let transient = |what: &str| Fault::new(FaultKind::Transient, format!("{call} {what}"));
+    let out_of_reach = |what: &str| transient(&format!("{what}{}", way_around(call)));
     if causes(error).any(|cause| cause.is::<FenceClosed>()) {
         return Fault::new(FaultKind::NotLeader, format!("{call} was held back: {FenceClosed}"));
     }
@@ -110,19 +114,32 @@ pub fn classify<E: ProvideErrorMetadata + Error + 'static>(call: Call, error: &S
             }
             (Some(code), _) => refusal(call, code, reply.err()),
             (None, status) if status.is_success() => unreadable(call),
-            (None, status) => transient(&format!("got HTTP {} with no error code", status.as_u16())),
+            (None, status) => out_of_reach(&format!("got HTTP {} with no error code", status.as_u16())),
         },
-        SdkError::TimeoutError(_) => transient("timed out"),
-        SdkError::DispatchFailure(failure) if failure.is_timeout() => transient("timed out"),
+        SdkError::TimeoutError(_) => out_of_reach("timed out"),
+        SdkError::DispatchFailure(failure) if failure.is_timeout() => out_of_reach("timed out"),
         // The SDK does not export the type of a credential provider's error.
         SdkError::DispatchFailure(_) if causes(error).any(|cause| cause.to_string().contains("credential")) => {
             no_credentials(Some(error))
         }
-        SdkError::DispatchFailure(_) => transient(&format!("got no reply: {}", root_cause(error))),
+        SdkError::DispatchFailure(_) => out_of_reach(&format!("got no reply: {}", root_cause(error))),
         SdkError::ConstructionFailure(_) => {
             Fault::new(FaultKind::Refused, format!("{call} cannot be sent: {}", root_cause(error)))
         }
         _ => unreadable(call),
+    }
+}
+
+pub fn classify_resize<E: ProvideErrorMetadata + Error + 'static>(call: Call, error: &SdkError<E>) -> Fault {
+    let fault = classify(call, error);
+    if SIZES_FORBID.show_in(error) { Fault { kind: FaultKind::Outdated, ..fault } } else { fault }
+}
+
+/// What to add when a service cannot be reached at all. Only Pricing is in another region, and can be done without.
+fn way_around(call: Call) -> &'static str {
+    match call.service_and_operation() {
+        ("pricing", _) => "; pass a --pricing-region that can be reached, or --ignore-prices to follow the tags alone",
+        _ => "",
     }
 }
 
@@ -131,6 +148,10 @@ fn refusal(call: Call, code: &str, error: &impl ProvideErrorMetadata) -> Fault {
     if BAD_CREDENTIALS.contains(&code) {
         let text = format!("{call}: AWS rejects the credentials ({code}); renew them, and check the region and clock");
         return Fault::new(FaultKind::Denied, text);
+    }
+    if NOT_ALLOWED.contains(&code) && message.contains("service control policy") {
+        let cause = "your organisation forbids it in a service control policy, which no policy on the role overrides";
+        return Fault::new(FaultKind::Denied, format!("{call} was denied: {cause}{}", way_around(call)));
     }
     if NOT_ALLOWED.contains(&code) {
         let right = missing_right(message).unwrap_or_else(|| call.right().to_string());

@@ -89,7 +89,13 @@ impl Value {
 impl Fields {
     pub fn read(parent: Node<'_, '_>, dialect: Dialect) -> Self {
         let accepted = elements(parent).filter(|child| !REPORTED_ONLY.contains(&(name(parent), name(*child))));
-        Self(accepted.filter_map(|child| Some((request_name(child, dialect), Value::read(child, dialect)?))).collect())
+        let read = |child| Some((request_name(child, dialect), Value::read(child, dialect)?));
+        let mut fields = Self(accepted.filter_map(read).collect());
+        // EC2 wants a tag's value even if it is empty.
+        if parent.parent_element().is_some_and(|list| name(list) == "tagSet") && !fields.0.is_empty() {
+            fields.set(&["Value"], Some(Value::text(child_text(parent, "value").unwrap_or_default())));
+        }
+        fields
     }
 
     pub fn get(&self, path: &[&str]) -> Option<&Value> {

@@ -1,10 +1,12 @@
 //! The adapter to Auto Scaling, EC2, Pricing and SQS. It translates and decides nothing, and no SDK type leaves it.
 
 mod blueprints;
+mod call;
 mod calls;
 mod connect;
 mod copies;
 mod definition;
+mod demands;
 mod ec2;
 mod faults;
 mod fields;
@@ -16,6 +18,7 @@ mod queue;
 mod rights;
 mod sources;
 mod spot;
+mod types;
 mod update;
 mod writes;
 
@@ -28,8 +31,9 @@ pub use rights::UNTESTABLE_RIGHTS;
 
 use crate::{
     model::{
-        Blueprint, CloudWrite, Fault, Group, GroupName, Hooks, Image, ImageId, InstanceId, InstanceType, LaunchFailure,
-        Machine, Price, Product, Source, Timestamp, TypeInfo, ZonePrices,
+        Blueprint, CloudWrite, Fault, Group, GroupName, Hooks, Image, ImageDemands, ImageId, InstanceId, InstanceType,
+        LaunchDemands, LaunchFailure, Lookalikes, Machine, Price, Product, Source, Timestamp, TypeDetails, TypeInfo,
+        ZonePrices,
     },
     reconcile::{Answers, Cloud, Selection},
 };
@@ -40,6 +44,7 @@ pub struct Aws {
     region: String,
     cluster: String,
     clients: Arc<connect::Clients>,
+    pricing: Arc<on_demand::Pricing>,
     calls: calls::Calls,
     versions: Arc<blueprints::KnownVersions>,
 }
@@ -60,7 +65,7 @@ impl Cloud for Aws {
     }
 
     async fn blueprints(&self, sources: &[Source]) -> Answers<Source, Blueprint> {
-        blueprints::read(self, sources).await
+        blueprints::read(self, sources, |summary| summary.blueprint).await
     }
 
     async fn copies(&self) -> Result<Vec<Source>, Fault> {
@@ -68,11 +73,27 @@ impl Cloud for Aws {
     }
 
     async fn images(&self, images: &[ImageId]) -> Answers<ImageId, Image> {
-        ec2::images(self, images).await
+        ec2::images(self, images, ec2::image).await
     }
 
     async fn instance_types(&self, types: &[InstanceType]) -> Answers<InstanceType, TypeInfo> {
-        ec2::instance_types(self, types).await
+        types::sizes(self, types).await
+    }
+
+    async fn type_details(&self, types: &[InstanceType]) -> Answers<InstanceType, TypeDetails> {
+        types::details(self, types).await
+    }
+
+    async fn lookalikes(&self, types: &[InstanceType]) -> Answers<InstanceType, Lookalikes> {
+        types::lookalikes(self, types).await
+    }
+
+    async fn launch_demands(&self, sources: &[Source]) -> Answers<Source, LaunchDemands> {
+        blueprints::read(self, sources, |summary| summary.demands).await
+    }
+
+    async fn image_demands(&self, images: &[ImageId]) -> Answers<ImageId, ImageDemands> {
+        ec2::images(self, images, ec2::image_demands).await
     }
 
     async fn spot_prices(&self, products: &[Product]) -> Answers<Product, ZonePrices> {

@@ -1,8 +1,19 @@
 //! On-demand list prices, from the Pricing API.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    num::NonZeroU32,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
+};
 
-use aws_sdk_pricing::types::{Filter, FilterType};
+use aws_config::Region;
+use aws_sdk_pricing::{
+    Client,
+    config::Builder,
+    types::{Filter, FilterType},
+};
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use itertools::Itertools;
 use serde::Deserialize;
 
@@ -19,24 +30,74 @@ use crate::{
 
 pub const GET_PRODUCTS: Call = Call("pricing:GetProducts");
 
-/// Where a region's prices are asked for. Any endpoint of a partition has the prices of all its regions.
-#[derive(Clone, Copy)]
+/// AWS allows an account a burst of 10 calls, and 5 a second after that.
+const RATE: Quota = Quota::per_second(NonZeroU32::new(4).unwrap()).allow_burst(NonZeroU32::new(8).unwrap());
+/// How long an answer waits for a caller who was interrupted to ask again.
+const UNCLAIMED_FOR: Duration = Duration::from_secs(10 * 60);
+
+pub struct Pricing {
+    settings: Builder,
+    /// None where AWS has no Pricing endpoint.
+    client: Option<Client>,
+    limiter: DefaultDirectRateLimiter,
+    /// Many prices take longer at that rate than a pass waits, and the next must not have to begin again.
+    unclaimed: Mutex<BTreeMap<Product, (Option<Price>, Instant)>>,
+}
+
+impl Pricing {
+    pub fn new(settings: Builder, endpoint_region: Option<&str>) -> Self {
+        let client = |region: &str| Client::from_conf(settings.clone().region(Region::new(region.to_owned())).build());
+        Self {
+            client: endpoint_region.map(client),
+            settings,
+            limiter: RateLimiter::direct(RATE),
+            unclaimed: Mutex::default(),
+        }
+    }
+
+    fn unclaimed(&self) -> MutexGuard<'_, BTreeMap<Product, (Option<Price>, Instant)>> {
+        self.unclaimed.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Aws {
+    /// Asks the Pricing API of this region, and not the nearest one. Any has the prices of its whole partition.
+    pub fn with_pricing_region(self, region: &str) -> Self {
+        Self { pricing: Arc::new(Pricing::new(self.pricing.settings.clone(), Some(region))), ..self }
+    }
+}
+
 pub struct PriceList {
-    pub endpoint_region: &'static str,
-    currency: &'static str,
+    /// None in GovCloud.
+    pub endpoint_region: Option<&'static str>,
+    /// None where we do not know it.
+    currency: Option<&'static str>,
 }
 
 impl PriceList {
-    pub fn of(region: &str) -> Option<Self> {
+    pub fn of(region: &str) -> Self {
         let (endpoint_region, currency) = match region.split('-').collect_vec().as_slice() {
-            ["cn", ..] => ("cn-northwest-1", "CNY"),
-            // GovCloud and the isolated and sovereign partitions.
-            ["eusc", ..] | [_, _, _, _] => return None,
-            ["eu" | "af" | "me" | "il", ..] => ("eu-central-1", "USD"),
-            ["ap", ..] => ("ap-south-1", "USD"),
-            _ => ("us-east-1", "USD"),
+            ["cn", ..] => (Some("cn-northwest-1"), Some("CNY")),
+            ["eusc", ..] => (Some("eusc-de-east-1"), None),
+            [_, "iso", ..] => (Some("us-iso-east-1"), None),
+            [_, "isob", ..] => (Some("us-isob-east-1"), None),
+            [_, "isoe", ..] => (Some("eu-isoe-west-1"), None),
+            [_, "isof", ..] => (Some("us-isof-south-1"), None),
+            [_, _, _, _] => (None, None),
+            ["eu" | "af" | "me" | "il", ..] => (Some("eu-central-1"), Some("USD")),
+            ["ap", ..] => (Some("ap-south-1"), Some("USD")),
+            _ => (Some("us-east-1"), Some("USD")),
         };
-        Some(Self { endpoint_region, currency })
+        Self { endpoint_region, currency }
+    }
+
+    /// Of prices by currency. Where ours is not known, only a single currency can be the one that spot is in.
+    fn pick(&self, mut listed: BTreeMap<String, BTreeSet<Price>>) -> BTreeSet<Price> {
+        match self.currency {
+            Some(currency) => listed.remove(currency),
+            None => listed.into_values().exactly_one().ok(),
+        }
+        .unwrap_or_default()
     }
 }
 
@@ -65,7 +126,19 @@ struct Dimension {
 }
 
 pub async fn prices(aws: &Aws, products: &[Product]) -> Answers<Product, Price> {
-    ask_each(products, async |product| price(aws, product).await).await
+    aws.pricing.unclaimed().retain(|_, (_, read)| read.elapsed() < UNCLAIMED_FOR);
+    let answers = ask_each(products, async |product| {
+        let known = aws.pricing.unclaimed().get(product).copied();
+        if let Some((price, _)) = known {
+            return Ok(price);
+        }
+        let price = price(aws, product).await?;
+        aws.pricing.unclaimed().insert(product.clone(), (price, Instant::now()));
+        Ok(price)
+    });
+    let answers = answers.await;
+    aws.pricing.unclaimed().retain(|product, _| !products.contains(product));
+    answers
 }
 
 pub async fn price(aws: &Aws, product: &Product) -> Answer<Price> {
@@ -83,15 +156,15 @@ pub async fn price(aws: &Aws, product: &Product) -> Answer<Price> {
     })
 }
 
-pub fn endpoint(aws: &Aws) -> Result<&(aws_sdk_pricing::Client, PriceList), Fault> {
-    aws.clients.pricing.as_ref().ok_or_else(|| {
+pub fn endpoint(aws: &Aws) -> Result<&Client, Fault> {
+    aws.pricing.client.as_ref().ok_or_else(|| {
         let text = format!("AWS has no Pricing API for {}; pass --ignore-prices to follow the tags alone", aws.region);
         Fault::new(FaultKind::Refused, text)
     })
 }
 
 async fn listed(aws: &Aws, instance_type: &str, operation: &str, tenancy: &str) -> Result<BTreeSet<Price>, Fault> {
-    let (client, PriceList { currency, .. }) = endpoint(aws)?;
+    let client = endpoint(aws)?;
     let filters = [
         ("regionCode", aws.region()),
         ("instanceType", instance_type),
@@ -103,23 +176,20 @@ async fn listed(aws: &Aws, instance_type: &str, operation: &str, tenancy: &str) 
     let filter = |(field, value)| Filter::builder().r#type(FilterType::TermMatch).field(field).value(value).build();
     let filters = filters.into_iter().flat_map(filter).collect();
     let request = client.get_products().service_code("AmazonEC2").set_filters(Some(filters));
-    let mut prices = BTreeSet::new();
+    let mut prices = BTreeMap::<_, BTreeSet<_>>::new();
     each_page(async |token| {
-        let page = aws.calls.send(GET_PRODUCTS, request.clone().set_next_token(token).send()).await.map_err(advise)?;
+        aws.pricing.limiter.until_ready().await;
+        let page = aws.calls.send(GET_PRODUCTS, request.clone().set_next_token(token).send()).await?;
         for text in page.price_list() {
             let document: Document = serde_json::from_str(text).map_err(|_| faults::unreadable(GET_PRODUCTS))?;
-            let dimensions = document.terms.on_demand.values().flat_map(|term| term.price_dimensions.values());
-            prices.extend(dimensions.filter_map(|d| d.price_per_unit.get(*currency)?.parse::<Price>().ok()));
+            let dimensions =
+                document.terms.on_demand.into_values().flat_map(|term| term.price_dimensions.into_values());
+            for (currency, price) in dimensions.flat_map(|dimension| dimension.price_per_unit) {
+                prices.entry(currency).or_default().extend(price.parse::<Price>());
+            }
         }
         Ok(page.next_token)
     })
     .await?;
-    Ok(prices)
-}
-
-fn advise(mut fault: Fault) -> Fault {
-    if fault.kind == FaultKind::Transient {
-        fault.text.push_str("; where the Pricing API cannot be reached, pass --ignore-prices");
-    }
-    fault
+    Ok(PriceList::of(aws.region()).pick(prices))
 }

@@ -2,7 +2,9 @@
 
 use futures_util::{FutureExt, future::join_all};
 
-use super::{Aws, calls::Call, copies, ec2, group_state, groups, on_demand, sources, spot, update, writes};
+use super::{
+    Aws, calls::Call, copies, ec2, group_state, groups, on_demand, sources, spot, types::DESCRIBE_TYPES, update, writes,
+};
 use crate::{
     model::{CopyKind, Fault, FaultKind, GroupName, Platform, Product, Timestamp},
     reconcile::Selection,
@@ -55,7 +57,7 @@ impl Aws {
                 .boxed_local(),
             probe(sources::DESCRIBE_VERSIONS, sources::definition(self, &template)).boxed_local(),
             probe(spot::DESCRIBE_SPOT_PRICES, self.spot_history(&product, now)).boxed_local(),
-            probe(ec2::DESCRIBE_TYPES, self.calls.send(ec2::DESCRIBE_TYPES, types.send())).boxed_local(),
+            probe(DESCRIBE_TYPES, self.calls.send(DESCRIBE_TYPES, types.send())).boxed_local(),
             probe(ec2::DESCRIBE_IMAGES, self.calls.send(ec2::DESCRIBE_IMAGES, images.send())).boxed_local(),
         ])
         .await;

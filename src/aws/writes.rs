@@ -30,12 +30,16 @@ pub async fn send(aws: &Aws, group: &GroupName, write: &CloudWrite) -> Result<()
                 .auto_scaling_group_name(group.as_str())
                 .instance_ids(instance.as_str())
                 .should_decrement_desired_capacity(*decrement);
-            calls.send(ENTER_STANDBY, request.send()).await.map(drop)
+            if *decrement {
+                calls.send_resize(ENTER_STANDBY, request.send()).await.map(drop)
+            } else {
+                calls.send(ENTER_STANDBY, request.send()).await.map(drop)
+            }
         }
         CloudWrite::ExitStandby(instance) => {
             let request =
                 resizing.exit_standby().auto_scaling_group_name(group.as_str()).instance_ids(instance.as_str());
-            calls.send(EXIT_STANDBY, request.send()).await.map(drop)
+            calls.send_resize(EXIT_STANDBY, request.send()).await.map(drop)
         }
         CloudWrite::Terminate(instance) => {
             let request = client

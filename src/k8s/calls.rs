@@ -14,7 +14,7 @@ use super::{APP, Kube, faults};
 use crate::model::{Fault, FaultKind};
 
 /// Pages of 500 nodes raise the peak of memory by tens of MiB.
-const PAGE_SIZE: u32 = 100;
+pub(super) const PAGE_SIZE: u32 = 100;
 const CALLS_AT_ONCE: usize = 8;
 
 pub(super) trait Object: Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwned {}

@@ -14,7 +14,7 @@ use kube::{
 
 use super::{APP, Kube, marks, pod::controller};
 use crate::{
-    model::{Fault, FaultKind, Marking, NodeName, Nodes, Pod, PodId, Uid, tally},
+    model::{ExtrasByNode, Fault, FaultKind, Marking, NodeName, Nodes, Pod, PodId, Uid, tally},
     reconcile::{Answers, Cluster},
 };
 
@@ -31,6 +31,10 @@ pub(super) struct OwnNode {
 impl Cluster for Kube {
     async fn nodes(&self) -> Result<Arc<Nodes>, Fault> {
         self.current_nodes().await
+    }
+
+    fn node_extras(&self) -> Arc<ExtrasByNode> {
+        self.current_extras()
     }
 
     async fn own_node(&self) -> Option<NodeName> {

@@ -3,6 +3,7 @@
 mod calls;
 mod cluster;
 mod election;
+mod extras;
 mod faults;
 mod inspect;
 mod lease;

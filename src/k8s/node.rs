@@ -2,7 +2,10 @@
 
 use k8s_openapi::api::core::v1::{self as core, Taint};
 
-use super::{entry, marks};
+use super::{
+    entry,
+    marks::{self, taints},
+};
 use crate::model::{InstanceId, Node, Timestamp};
 
 const CONTROL_PLANE_LABELS: [&str; 2] = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
@@ -40,10 +43,6 @@ pub(super) fn trim(node: &core::Node, now: Timestamp) -> Option<Trimmed> {
         marks: marks::read(node),
     };
     Some((instance.into(), trimmed))
-}
-
-pub(super) fn taints(node: &core::Node) -> &[Taint] {
-    node.spec.as_ref().and_then(|spec| spec.taints.as_deref()).unwrap_or_default()
 }
 
 fn is_startup_taint(taint: &Taint) -> bool {

@@ -2,8 +2,9 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::node::Trimmed;
-use crate::model::{Fault, InstanceId, Node, Nodes, Timestamp};
+use tokio::time::Instant;
+
+use crate::model::{ExtrasByNode, Fault, InstanceId, Node, NodeExtras, Nodes, Timestamp};
 
 /// A resourceVersion of nodes. The API server counts them up.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,7 +21,8 @@ pub(super) enum Health {
     #[default]
     Unwatched,
     Syncing,
-    Current,
+    /// From this time on: a watch that is resumed after a failure first replays what it has missed.
+    Current(Instant),
     Broken(Fault),
 }
 
@@ -28,6 +30,7 @@ pub(super) enum Health {
 pub(super) struct View {
     pub health: Health,
     pub nodes: Arc<Nodes>,
+    pub extras: Arc<ExtrasByNode>,
     /// How far the watch has come; None before the first list.
     position: Option<Version>,
     /// The nodes that we know at a later version than that.
@@ -39,15 +42,43 @@ fn is_leftover(node: &Node, known: &Node) -> bool {
     node.name != known.name && known.ready && !node.ready
 }
 
-/// Adds a node to a list that is being read.
-pub(super) fn gather(nodes: &mut Nodes, (instance, node): Trimmed) {
-    if !nodes.get(&instance).is_some_and(|known| is_leftover(&node, known)) {
-        nodes.insert(instance, node);
+/// One version of one node.
+#[derive(Clone)]
+pub(super) struct Seen {
+    pub instance: InstanceId,
+    pub node: Node,
+    pub extras: NodeExtras,
+    pub version: Version,
+}
+
+/// A list of nodes that is being read.
+#[derive(Default)]
+pub(super) struct Listing {
+    pub nodes: Nodes,
+    pub extras: ExtrasByNode,
+    newest: Version,
+}
+
+impl Listing {
+    pub fn add(&mut self, Seen { instance, node, extras, version }: Seen) {
+        self.newest = self.newest.max(version);
+        if !self.nodes.get(&instance).is_some_and(|known| is_leftover(&node, known)) {
+            set_extras(&mut self.extras, &instance, extras);
+            self.nodes.insert(instance, node);
+        }
+    }
+}
+
+fn set_extras(all: &mut ExtrasByNode, instance: &InstanceId, extras: NodeExtras) {
+    if extras == NodeExtras::default() {
+        all.remove(instance);
+    } else {
+        all.insert(instance.clone(), extras);
     }
 }
 
 impl View {
-    pub fn listed(&mut self, mut nodes: Nodes, version: Version, now: Timestamp) {
+    pub fn listed(&mut self, Listing { mut nodes, mut extras, newest }: Listing, now: Timestamp) {
         if self.position.is_some() {
             for (instance, node) in &mut nodes {
                 // It may have been unready while nobody watched, and a taint leaves no trace of when it went.
@@ -55,32 +86,38 @@ impl View {
                 node.fit_since = node.fit_since.map(|ready| before.map_or(now, |before| before.max(ready)));
             }
         }
-        self.advance(version);
-        let newer = self.ahead.keys().filter_map(|instance| self.nodes.get_key_value(instance));
-        nodes.extend(newer.map(|(instance, node)| (instance.clone(), node.clone())));
-        self.nodes = Arc::new(nodes);
+        self.advance(newest);
+        for instance in self.ahead.keys() {
+            // One that the list lacks was deleted since, or else the watch will bring it.
+            if let Some((listed, newer)) = nodes.get_mut(instance).zip(self.nodes.get(instance)) {
+                listed.clone_from(newer);
+                set_extras(&mut extras, instance, self.extras_of(instance));
+            }
+        }
+        (self.nodes, self.extras) = (Arc::new(nodes), Arc::new(extras));
     }
 
-    pub fn changed(&mut self, (instance, node): Trimmed, version: Version, now: Timestamp) {
-        self.advance(version);
-        if !self.ahead.contains_key(&instance) {
-            self.set(instance, node, now);
+    pub fn changed(&mut self, seen: Seen, now: Timestamp) {
+        self.advance(seen.version);
+        if !self.ahead.contains_key(&seen.instance) {
+            self.set(seen, now);
         }
     }
 
-    pub fn deleted(&mut self, (instance, node): Trimmed, version: Version) {
+    pub fn deleted(&mut self, Seen { instance, node, version, .. }: Seen) {
         self.advance(version);
         let shown = self.nodes.get(&instance).is_some_and(|known| known.name == node.name);
         if shown && !self.ahead.contains_key(&instance) {
             Arc::make_mut(&mut self.nodes).remove(&instance);
+            self.set_extras(&instance, NodeExtras::default());
         }
     }
 
     /// Takes in the reply to a call of our own, unless something newer is known.
-    pub fn written(&mut self, (instance, node): Trimmed, version: Version, now: Timestamp) {
-        if Some(version) > self.position.max(self.ahead.get(&instance).copied()) {
-            self.ahead.insert(instance.clone(), version);
-            self.set(instance, node, now);
+    pub fn written(&mut self, seen: Seen, now: Timestamp) {
+        if Some(seen.version) > self.position.max(self.ahead.get(&seen.instance).copied()) {
+            self.ahead.insert(seen.instance.clone(), seen.version);
+            self.set(seen, now);
         }
     }
 
@@ -89,12 +126,26 @@ impl View {
         self.ahead.retain(|_, ours| *ours > version);
     }
 
-    fn set(&mut self, instance: InstanceId, mut node: Node, now: Timestamp) {
+    fn set(&mut self, Seen { instance, mut node, extras, .. }: Seen, now: Timestamp) {
         let known = self.nodes.get(&instance);
         node.fit_since = node.fit_since.and(known.and_then(|known| known.fit_since).or(Some(now)));
-        // A pass holds the map, so a write copies it; most events are heartbeats that change nothing of ours.
-        if !known.is_some_and(|known| *known == node || is_leftover(&node, known)) {
-            Arc::make_mut(&mut self.nodes).insert(instance, node);
+        if known.is_some_and(|known| is_leftover(&node, known)) {
+            return;
+        }
+        // A pass holds the maps, so a write copies them; most events are heartbeats that change nothing of ours.
+        if known != Some(&node) {
+            Arc::make_mut(&mut self.nodes).insert(instance.clone(), node);
+        }
+        self.set_extras(&instance, extras);
+    }
+
+    fn extras_of(&self, instance: &InstanceId) -> NodeExtras {
+        self.extras.get(instance).copied().unwrap_or_default()
+    }
+
+    fn set_extras(&mut self, instance: &InstanceId, extras: NodeExtras) {
+        if self.extras_of(instance) != extras {
+            set_extras(Arc::make_mut(&mut self.extras), instance, extras);
         }
     }
 }
@@ -108,7 +159,7 @@ mod tests {
         Timestamp::from_second(second).unwrap()
     }
 
-    fn node(ready_since: Option<i64>) -> Trimmed {
+    fn node(ready_since: Option<i64>, version: u64) -> Seen {
         let node = Node {
             name: "a".into(),
             ready: ready_since.is_some(),
@@ -119,17 +170,24 @@ mod tests {
             volumes_attached: 0,
             marks: NodeMarks::default(),
         };
-        ("i-1".into(), node)
+        Seen { instance: "i-1".into(), node, extras: NodeExtras::default(), version: Version(version) }
     }
 
-    fn marked() -> Trimmed {
-        let (instance, node) = node(Some(1));
-        (instance, Node { marks: NodeMarks { waiting_taint: true, ..NodeMarks::default() }, ..node })
+    fn marked(version: u64) -> Seen {
+        let mut seen = node(Some(1), version);
+        (seen.node.marks.waiting_taint, seen.extras.unreadable_claim) = (true, true);
+        seen
     }
 
-    fn view_of(node: Trimmed) -> View {
+    fn list(seen: Seen) -> Listing {
+        let mut listing = Listing::default();
+        listing.add(seen);
+        listing
+    }
+
+    fn view_of(ready_since: Option<i64>) -> View {
         let mut view = View::default();
-        view.listed([node].into(), Version(10), at(100));
+        view.listed(list(node(ready_since, 10)), at(100));
         view
     }
 
@@ -138,50 +196,60 @@ mod tests {
     }
 
     #[test]
-    fn a_heartbeat_does_not_copy_the_map() {
-        let mut view = view_of(node(Some(1)));
-        let held = view.nodes.clone();
-        view.changed(node(Some(1)), Version(11), at(200));
-        assert!(Arc::ptr_eq(&held, &view.nodes));
+    fn a_heartbeat_does_not_copy_the_maps() {
+        let mut view = view_of(Some(1));
+        let held = (view.nodes.clone(), view.extras.clone());
+        view.changed(node(Some(1), 11), at(200));
+        assert!(Arc::ptr_eq(&held.0, &view.nodes) && Arc::ptr_eq(&held.1, &view.extras));
         assert_eq!(shown(&view).fit_since, Some(at(1)));
     }
 
     #[test]
     fn a_node_is_fit_from_when_we_see_it_turn_fit() {
-        let mut view = view_of(node(None));
-        view.changed(node(Some(1)), Version(11), at(200));
-        view.changed(marked(), Version(12), at(300));
-        view.listed([node(Some(1))].into(), Version(13), at(400));
+        let mut view = view_of(None);
+        view.changed(node(Some(1), 11), at(200));
+        view.changed(marked(12), at(300));
+        view.listed(list(node(Some(1), 13)), at(400));
         assert_eq!(shown(&view).fit_since, Some(at(200)));
-        view.listed([node(Some(450))].into(), Version(14), at(500));
+        view.listed(list(node(Some(450), 14)), at(500));
         assert_eq!(shown(&view).fit_since, Some(at(450)));
     }
 
     #[test]
     fn only_something_newer_undoes_our_write() {
-        let mut view = view_of(node(Some(1)));
-        view.written(marked(), Version(20), at(200));
-        view.changed(node(Some(1)), Version(15), at(200));
-        view.listed([node(Some(1))].into(), Version(19), at(200));
-        assert!(shown(&view).marks.waiting_taint);
-        view.changed(node(Some(1)), Version(21), at(200));
-        assert!(!shown(&view).marks.waiting_taint);
+        let mut view = view_of(Some(1));
+        view.written(marked(20), at(200));
+        view.changed(node(Some(1), 15), at(200));
+        view.listed(list(node(Some(1), 19)), at(200));
+        assert!(shown(&view).marks.waiting_taint && view.extras.len() == 1);
+        view.changed(node(Some(1), 21), at(200));
+        assert!(!shown(&view).marks.waiting_taint && view.extras.is_empty());
     }
 
     #[test]
     fn a_late_reply_does_not_bring_a_deleted_node_back() {
-        let mut view = view_of(node(Some(1)));
-        view.deleted(marked(), Version(21));
-        view.written(marked(), Version(20), at(200));
+        let mut view = view_of(Some(1));
+        view.changed(marked(11), at(200));
+        view.deleted(marked(21));
+        view.written(marked(20), at(200));
+        assert!(view.nodes.is_empty() && view.extras.is_empty());
+    }
+
+    #[test]
+    fn a_node_that_we_marked_does_not_outlive_a_list_that_lacks_it() {
+        let mut view = view_of(Some(1));
+        view.written(marked(20), at(200));
+        view.listed(Listing::default(), at(300));
         assert!(view.nodes.is_empty());
     }
 
     #[test]
     fn an_instances_old_node_does_not_hide_its_new_one() {
-        let mut view = view_of(node(Some(1)));
-        let old = (InstanceId::from("i-1"), Node { name: "old".into(), ..node(None).1 });
-        view.changed(old.clone(), Version(11), at(200));
-        view.deleted(old, Version(12));
+        let mut view = view_of(Some(1));
+        let mut old = node(None, 11);
+        old.node.name = "old".into();
+        view.changed(old.clone(), at(200));
+        view.deleted(old);
         assert_eq!(shown(&view).name.as_str(), "a");
     }
 }

@@ -49,7 +49,7 @@ pub enum FailureClass {
     Shared,
 }
 
-const SHORTAGE_WORDINGS: [(&str, ShortageCause); 12] = [
+const SHORTAGE_WORDINGS: [(&str, ShortageCause); 13] = [
     ("spotmaxpricetoolow", ShortageCause::Price),
     ("lower than the minimum required spot request", ShortageCause::Price),
     ("price-too-low", ShortageCause::Price),
@@ -59,6 +59,7 @@ const SHORTAGE_WORDINGS: [(&str, ShortageCause); 12] = [
     ("unfulfillablecapacity", ShortageCause::Capacity),
     ("unable to fulfill capacity", ShortageCause::Capacity),
     ("insufficientinstancecapacity", ShortageCause::Capacity),
+    ("insufficient capacity", ShortageCause::Capacity),
     ("we currently do not have sufficient", ShortageCause::Capacity),
     ("capacity-not-available", ShortageCause::Capacity),
     ("capacity-oversubscribed", ShortageCause::Capacity),
@@ -95,6 +96,7 @@ mod tests {
                 "We currently do not have sufficient m5.large capacity in the Availability Zone".into(),
                 Shortage(Capacity),
             ),
+            ("Insufficient capacity. Launching EC2 instance failed.".into(), Shortage(Capacity)),
             (format!("{spot} SpotMaxPriceTooLow - Your Spot request price of 0.2 is lower"), Shortage(Price)),
             ("Max spot instance count exceeded. Placing Spot instance request failed.".into(), Shortage(Quota)),
             ("Could not launch On-Demand Instances. InsufficientInstanceCapacity - none".into(), Shared),

@@ -19,6 +19,7 @@ mod replace;
 mod shortage;
 mod sizes;
 mod stance;
+pub(crate) mod stand_ins;
 mod status;
 mod switch;
 mod taken;

@@ -6,9 +6,9 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use crate::model::{
-    Answer, Blueprint, CloudWrite, Fault, Group, GroupName, Hooks, Image, ImageId, InstanceId, InstanceType,
-    LaunchFailure, Machine, Marking, NodeName, Nodes, Pod, PodId, Price, Product, Record, Revision, Source, Stored,
-    Timestamp, TypeInfo, Uid, ZonePrices,
+    Answer, Blueprint, CloudWrite, ExtrasByNode, Fault, Group, GroupName, Hooks, Image, ImageDemands, ImageId,
+    InstanceId, InstanceType, LaunchDemands, LaunchFailure, Lookalikes, Machine, Marking, NodeName, Nodes, Pod, PodId,
+    Price, Product, Record, Revision, Source, Stored, Timestamp, TypeDetails, TypeInfo, Uid, ZonePrices,
 };
 
 /// One answer for each key that was asked for, in any order, so that one key's trouble does not hide the others.
@@ -31,6 +31,18 @@ pub trait Cloud {
     async fn copies(&self) -> Result<Vec<Source>, Fault>;
     async fn images(&self, images: &[ImageId]) -> Answers<ImageId, Image>;
     async fn instance_types(&self, types: &[InstanceType]) -> Answers<InstanceType, TypeInfo>;
+    async fn type_details(&self, types: &[InstanceType]) -> Answers<InstanceType, TypeDetails> {
+        untold(types)
+    }
+    async fn lookalikes(&self, types: &[InstanceType]) -> Answers<InstanceType, Lookalikes> {
+        untold(types)
+    }
+    async fn launch_demands(&self, sources: &[Source]) -> Answers<Source, LaunchDemands> {
+        untold(sources)
+    }
+    async fn image_demands(&self, images: &[ImageId]) -> Answers<ImageId, ImageDemands> {
+        untold(images)
+    }
     async fn spot_prices(&self, products: &[Product]) -> Answers<Product, ZonePrices>;
     async fn on_demand_prices(&self, products: &[Product]) -> Answers<Product, Price>;
     async fn hooks(&self, group: &GroupName) -> Result<Hooks, Fault>;
@@ -42,9 +54,18 @@ pub trait Cloud {
     async fn write(&self, group: &GroupName, write: &CloudWrite) -> Result<(), Fault>;
 }
 
+/// From a cloud that cannot tell. Nothing is chosen by what is not found.
+fn untold<K: Clone, V>(keys: &[K]) -> Answers<K, V> {
+    keys.iter().map(|key| (key.clone(), Ok(None))).collect()
+}
+
 pub trait Cluster {
     /// Shows our own writes at once, and fails rather than show a view that may be out of date.
     async fn nodes(&self) -> Result<Arc<Nodes>, Fault>;
+    /// Of the nodes as [`Self::nodes`] last showed them, or later.
+    fn node_extras(&self) -> Arc<ExtrasByNode> {
+        Arc::default()
+    }
     /// The node that this process runs on, if it runs in the cluster.
     async fn own_node(&self) -> Option<NodeName>;
     /// Always a fresh read. A node without pods has an empty list.

@@ -72,6 +72,27 @@ async fn a_configuration_gives_a_blueprint_whose_digests_never_change() {
     assert_eq!((on_demand.purchase, on_demand.content), (Purchase::OnDemand, expected.content));
 }
 
+// Version 0.1 hashed each parameter of a copy's request and its value, and left blank values out.
+#[tokio::test]
+async fn a_copy_that_is_now_made_otherwise_gets_a_new_name_and_its_nodes_stay_up_to_date() {
+    let tag = |kind: &str, value: &str| {
+        let tags = items("tagSet", [format!("<key>role</key>{value}")]);
+        items("tagSpecificationSet", [format!("<resourceType>{kind}</resourceType>{tags}")])
+    };
+    let tagged = |kind| vec!["TagSpecification.1.ResourceType", kind, "TagSpecification.1.Tag.1.Key", "role"];
+    for (data, hashed, keeps_its_name) in [
+        (tag("instance", "<value/>"), tagged("instance"), true),
+        (tag("instance", ""), tagged("instance"), true),
+        (tag("instance", "<value> </value>"), tagged("instance"), false),
+        (tag("spot-instances-request", ""), tagged("spot-instances-request"), false),
+        ("<disableApiStop>false</disableApiStop>".into(), vec!["DisableApiStop", "false"], true),
+        ("<disableApiStop>true</disableApiStop>".into(), vec!["DisableApiStop", "true"], false),
+    ] {
+        let (blueprint, released) = (of_template(data.clone()).await, Digest::of(hashed));
+        assert_eq!((&blueprint.content, blueprint.exact == released), (&released, keeps_its_name), "{data}");
+    }
+}
+
 #[tokio::test]
 async fn content_ignores_the_market_our_tags_and_order_and_nothing_else() {
     let plain = tagged(&[("instance", &["cost", "team"])]);

@@ -126,9 +126,10 @@ async fn a_copy_is_bought_as_asked_whatever_the_original_says() {
 }
 
 #[tokio::test]
-async fn a_configuration_is_copied_whole() {
+async fn a_configuration_is_copied_whole_but_for_the_default_tenancy() {
     let purchase = Purchase::Spot { max_price: "0.096".parse().ok() };
-    let mut request = sent(CONFIGURATION, owners_configuration(), CopyKind::Configuration, purchase).await;
+    let shared = CONFIGURATION.replace("dedicated", "default");
+    let mut request = sent(&shared, owners_configuration(), CopyKind::Configuration, purchase).await;
     assert!(CopyName::parse(&request.form.remove("LaunchConfigurationName").unwrap()).is_some());
     assert_eq!(
         request.lines(""),
@@ -145,12 +146,62 @@ async fn a_configuration_is_copied_whole() {
             "InstanceType=m5.large",
             "KeyName=ops",
             "MetadataOptions.HttpTokens=required",
-            "PlacementTenancy=dedicated",
             "RamdiskId=ari-1",
             "SecurityGroups.member.1=sg-1",
             "SpotPrice=0.096",
             "UserData=c2VjcmV0+/8=",
         ]
+    );
+}
+
+#[tokio::test]
+async fn dedicated_tenancy_is_never_dropped() {
+    let server = region(CONFIGURATION, None, Reply::empty).await;
+    let purchase = Purchase::Spot { max_price: "0.096".parse().ok() };
+    let spot = spec(&server, owners_configuration(), CopyKind::Configuration, purchase).await;
+    let fault = ensure(&server, &spot).await.unwrap_err();
+    assert_eq!((fault.kind, fault.text.contains("use a launch template")), (FaultKind::Refused, true));
+    assert!(creates(&server).is_empty());
+    let request = sent(CONFIGURATION, owners_configuration(), CopyKind::Configuration, Purchase::OnDemand).await;
+    assert_eq!(request.get("PlacementTenancy"), Some("dedicated"));
+}
+
+fn tags_for(resource_types: &[&str], tags: &[&str]) -> String {
+    let specification = |kind| format!("<resourceType>{kind}</resourceType>{}", items("tagSet", tags));
+    items("tagSpecificationSet", resource_types.iter().map(specification))
+}
+
+#[tokio::test]
+async fn only_a_spot_copy_tags_spot_requests() {
+    let owners = tags_for(&["spot-instances-request", "instance"], &["<key>a</key><value>b</value>"]) + SPOT;
+    for (purchase, expected) in
+        [(Purchase::OnDemand, "instance a b"), (UNCAPPED, "spot-instances-request a b instance a b")]
+    {
+        let request = sent(&owners, latest("web"), CopyKind::Template, purchase).await;
+        assert_eq!(request.values("LaunchTemplateData.TagSpecification.").join(" "), expected);
+    }
+}
+
+#[tokio::test]
+async fn a_tags_value_is_sent_as_it_was_read() {
+    let owners = tags_for(&["instance"], &["<key>a</key><value/>", "<key>b</key>", "<key>c</key><value> </value>"]);
+    let request = sent(&owners, latest("web"), CopyKind::Template, UNCAPPED).await;
+    assert_eq!(
+        request.lines("LaunchTemplateData.TagSpecification.1.Tag."),
+        ["1.Key=a", "1.Value=", "2.Key=b", "2.Value=", "3.Key=c", "3.Value= "]
+    );
+}
+
+#[tokio::test]
+async fn only_a_spot_copy_loses_protection_and_hibernation() {
+    let owners = "<disableApiTermination>true</disableApiTermination><disableApiStop>true</disableApiStop>
+        <hibernationOptions><configured>true</configured></hibernationOptions>";
+    let request = sent(owners, latest("web"), CopyKind::Template, UNCAPPED).await;
+    assert_eq!(request.lines("LaunchTemplateData."), ["InstanceMarketOptions.MarketType=spot"]);
+    let request = sent(&format!("{owners}{SPOT}"), latest("web"), CopyKind::Template, Purchase::OnDemand).await;
+    assert_eq!(
+        request.lines("LaunchTemplateData."),
+        ["DisableApiStop=true", "DisableApiTermination=true", "HibernationOptions.Configured=true"]
     );
 }
 

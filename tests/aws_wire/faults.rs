@@ -57,6 +57,30 @@ async fn a_denial_names_the_missing_right_and_nothing_that_changes() {
 }
 
 #[tokio::test]
+async fn a_denial_by_the_organisation_is_not_blamed_on_the_role() {
+    for cause in ["with an explicit deny in a service control policy", "because no service control policy allows it"] {
+        let fault = fault(403, "AccessDenied", &format!("User: u is not authorized to perform: a:B {cause}")).await;
+        assert!(fault.kind == Denied && fault.text.contains("your organisation forbids it"), "{fault}");
+        assert!(!fault.text.contains("iam-policy.json") && !fault.text.contains("--pricing-region"), "{fault}");
+    }
+}
+
+#[tokio::test]
+async fn a_refusal_over_the_groups_sizes_passes_only_where_desired_moves() {
+    let message = "AutoScalingGroup nodes has min-size=2, max-size=2, and desired-size=2. To place into standby 1 \
+        instance, please update the AutoScalingGroup sizes appropriately.";
+    let server = Server::new(|_| Reply::refusal("ValidationError", message)).await;
+    for (write, kind) in [
+        (CloudWrite::EnterStandby { instance: "i-1".into(), decrement: true }, Outdated),
+        (CloudWrite::ExitStandby("i-1".into()), Outdated),
+        (CloudWrite::EnterStandby { instance: "i-1".into(), decrement: false }, Refused),
+    ] {
+        assert_eq!(server.write(write).await.unwrap_err().kind, kind);
+        assert_eq!(server.observed().pop().unwrap().1, Some(kind));
+    }
+}
+
+#[tokio::test]
 async fn a_text_is_one_short_line_without_secrets_or_ids() {
     for (message, cause) in [
         ("Value 'c2VjcmV0' at 'userData' failed to satisfy constraint", "AWS does not accept the user data"),

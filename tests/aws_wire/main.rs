@@ -7,5 +7,6 @@ mod prices;
 mod queue;
 mod reads;
 mod server;
+mod types;
 mod writes;
 mod xml;

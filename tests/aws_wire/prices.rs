@@ -1,6 +1,6 @@
 //! Spot and on-demand prices.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use minion_manager::{model::*, reconcile::Cloud};
 use serde_json::json;
@@ -117,6 +117,11 @@ async fn each_region_asks_the_nearest_endpoint_of_its_partition() {
         ("eu-north-1", "eu-central-1", "USD"),
         ("ap-northeast-1", "ap-south-1", "USD"),
         ("cn-north-1", "cn-northwest-1", "CNY"),
+        ("eusc-de-east-1", "eusc-de-east-1", "EUR"),
+        ("us-iso-west-1", "us-iso-east-1", "USD"),
+        ("us-isob-east-1", "us-isob-east-1", "USD"),
+        ("eu-isoe-west-1", "eu-isoe-west-1", "GBP"),
+        ("us-isof-east-1", "us-isof-south-1", "USD"),
     ] {
         let server = Server::with(Some(region), Arc::new(|| true), |_| price_list(currency, &["0.5"])).await.unwrap();
         assert_eq!(server.aws.on_demand_prices(&[linux("m5.large")]).await[0].1, Ok(Some(price("0.5"))));
@@ -142,4 +147,58 @@ async fn an_unreachable_price_list_is_not_asked_for_every_type() {
     assert!(answers.iter().map(|(product, _)| product).eq(&products));
     assert!(answers.iter().all(|(_, answer)| answer.as_ref().is_err_and(|f| f.text.contains("--ignore-prices"))));
     assert_eq!(server.observed().len(), 5);
+}
+
+#[tokio::test]
+async fn two_currencies_give_no_price_where_we_do_not_know_ours() {
+    let both =
+        json!({"terms": {"OnDemand": {"t": {"priceDimensions": {"r": {"pricePerUnit": {"EUR": "1", "USD": "2"}}}}}}});
+    for (region, expected) in [("eusc-de-east-1", None), ("eu-west-1", Some(price("2")))] {
+        let list = json!({"PriceList": [both.to_string()]});
+        let server = Server::with(Some(region), Arc::new(|| true), move |_| Reply::Json(list.clone())).await.unwrap();
+        assert_eq!(server.aws.on_demand_prices(&[linux("m5.large")]).await[0].1, Ok(expected));
+    }
+}
+
+#[tokio::test]
+async fn a_forbidden_pricing_region_names_the_flag_that_picks_another() {
+    let server = Server::new(|request| match request.region.as_str() {
+        "us-east-1" => price_list("USD", &["0.5"]),
+        _ => {
+            Reply::refusal("AccessDeniedException", "Not authorized, with an explicit deny in a service control policy")
+        }
+    })
+    .await;
+    let fault = server.aws.on_demand_prices(&[linux("m5.large")]).await.remove(0).1.unwrap_err();
+    assert!(["organisation", "--pricing-region", "--ignore-prices"].iter().all(|words| fault.text.contains(words)));
+    let aws = server.aws.clone().with_pricing_region("us-east-1");
+    assert_eq!(aws.on_demand_prices(&[linux("m5.large")]).await[0].1, Ok(Some(price("0.5"))));
+    assert_eq!(filter(&server.requests()[1], "regionCode"), "eu-west-1");
+}
+
+#[tokio::test]
+async fn throttling_is_no_reason_to_ignore_prices() {
+    let server = Server::new(|_| Reply::refusal("ThrottlingException", "Rate exceeded")).await;
+    let fault = server.aws.on_demand_prices(&[linux("m5.large")]).await.remove(0).1.unwrap_err();
+    assert_eq!(fault.text, "pricing:GetProducts was throttled");
+}
+
+#[tokio::test]
+async fn prices_are_asked_for_within_the_allowance_and_an_interrupted_read_goes_on() {
+    let (began, (answered, mut answers)) = (Instant::now(), tokio::sync::watch::channel(0));
+    let server = Server::new(move |_| {
+        answered.send_modify(|count| *count += 1);
+        price_list("USD", &["0.5"])
+    })
+    .await;
+    let products: Vec<_> = (0..12).map(|n| linux(&format!("m{n}.large"))).collect();
+    tokio::select! {
+        _ = server.aws.on_demand_prices(&products) => panic!("the read was not interrupted"),
+        _ = answers.wait_for(|count| *count > 5) => {}
+    }
+    let answers = server.aws.on_demand_prices(&products).await;
+    assert!(answers.iter().all(|(_, answer)| *answer == Ok(Some(price("0.5")))));
+    let requests = server.requests();
+    assert_eq!(requests.iter().filter(|request| filter(request, "instanceType") == "m0.large").count(), 1);
+    assert!(requests.len() as f64 <= 10.0 + 4.0 * began.elapsed().as_secs_f64());
 }

@@ -306,3 +306,11 @@ async fn failed_launches_since_a_time_come_newest_first() {
     let messages: Vec<_> = failures.iter().map(|failure| &failure.message).collect();
     assert_eq!(messages, ["cancelled", "quota", "at the boundary"]);
 }
+
+#[tokio::test]
+async fn instances_and_images_are_asked_for_in_pages() {
+    let server = Server::new(|_| Reply::empty()).await;
+    server.aws.machines(&["i-1".into()]).await.unwrap();
+    server.aws.images(&["ami-1".into()]).await;
+    assert_eq!(server.requests().iter().filter(|request| request.get("MaxResults") == Some("1000")).count(), 2);
+}
