@@ -5,6 +5,9 @@ clusterName: ""
 # Empty: AWS_REGION, which IRSA and Pod Identity set, or else the rest of the AWS SDK's standard chain.
 region: ""
 
+# The region whose Pricing API is asked: us-east-1, eu-central-1 or ap-south-1. Empty: the nearest.
+pricingRegion: ""
+
 # The QueueUrl output of deploy/interruption-queue.yaml. Empty: spot warnings are not read.
 interruptionQueue: ""
 

@@ -61,9 +61,10 @@ impl Pricing {
 }
 
 impl Aws {
-    /// Asks the Pricing API of this region, and not the nearest one. Any has the prices of its whole partition.
-    pub fn with_pricing_region(self, region: &str) -> Self {
-        Self { pricing: Arc::new(Pricing::new(self.pricing.settings.clone(), Some(region))), ..self }
+    /// Asks the Pricing API of this region, or with None the nearest. Any has the prices of its whole partition.
+    pub fn with_pricing_region(self, region: Option<&str>) -> Self {
+        let region = region.or(PriceList::of(&self.region).endpoint_region);
+        Self { pricing: Arc::new(Pricing::new(self.pricing.settings.clone(), region)), ..self }
     }
 }
 

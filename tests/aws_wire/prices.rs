@@ -171,7 +171,7 @@ async fn a_forbidden_pricing_region_names_the_flag_that_picks_another() {
     .await;
     let fault = server.aws.on_demand_prices(&[linux("m5.large")]).await.remove(0).1.unwrap_err();
     assert!(["organisation", "--pricing-region", "--ignore-prices"].iter().all(|words| fault.text.contains(words)));
-    let aws = server.aws.clone().with_pricing_region("us-east-1");
+    let aws = server.aws.clone().with_pricing_region(Some("us-east-1"));
     assert_eq!(aws.on_demand_prices(&[linux("m5.large")]).await[0].1, Ok(Some(price("0.5"))));
     assert_eq!(filter(&server.requests()[1], "regionCode"), "eu-west-1");
 }

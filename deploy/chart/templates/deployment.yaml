@@ -59,6 +59,10 @@ spec:
             - name: EVENT_NAMESPACE
               value: {{ .Values.eventNamespace | quote }}
             {{- /* Variables, not flags, so that `kubectl exec … check` sees them too. */}}
+            {{- with .Values.pricingRegion }}
+            - name: MINION_MANAGER_PRICING_REGION
+              value: {{ . | quote }}
+            {{- end }}
             {{- with .Values.region }}
             - name: MINION_MANAGER_REGION
               value: {{ . | quote }}

@@ -26,6 +26,10 @@ pub struct Target {
     #[arg(long, env = "MINION_MANAGER_REGION", value_parser = parse_region)]
     region: Option<String>,
 
+    /// The region whose Pricing API is asked for on-demand prices [default: the nearest that has one]
+    #[arg(long, env = "MINION_MANAGER_PRICING_REGION", value_name = "REGION", value_parser = parse_region)]
+    pricing_region: Option<String>,
+
     /// The AWS profile
     #[arg(long, env = "MINION_MANAGER_PROFILE")]
     profile: Option<String>,
@@ -42,9 +46,10 @@ enum Provider {
 
 impl Target {
     pub async fn aws(&self, fence: Fence, on_call: CallObserver) -> Result<Aws, Fault> {
-        let Self { cluster_name, region, profile, cloud: Provider::Aws } = self;
+        let Self { cluster_name, region, pricing_region, profile, cloud: Provider::Aws } = self;
         let (cluster, region, profile) = (cluster_name.clone(), region.clone(), profile.clone());
-        Aws::connect(aws::Connection { region, profile, cluster, fence, on_call }).await
+        let aws = Aws::connect(aws::Connection { region, profile, cluster, fence, on_call }).await?;
+        Ok(aws.with_pricing_region(pricing_region.as_deref()))
     }
 
     pub async fn kube(&self, fence: Fence) -> Result<Kube, Fault> {
