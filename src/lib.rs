@@ -6,6 +6,7 @@
 pub mod aws;
 pub mod backtest;
 pub mod cli;
+mod daemon;
 #[cfg(feature = "live")]
 pub mod k8s;
 pub mod model;

@@ -1,4 +1,4 @@
-//! The [`Store`] port: one ConfigMap a group. Its name, labels, annotation and key are stored data.
+//! The [`Store`] port: one ConfigMap a group. Its name, labels and annotation are stored data.
 
 use std::collections::HashMap;
 
@@ -10,7 +10,7 @@ use kube::{
 
 use super::{APP, Kube, calls::several, entry};
 use crate::{
-    model::{Digest, Fault, FaultKind, GroupName, Record, Revision, Stored, UnreadableRecord},
+    model::{Annex, Digest, Fault, FaultKind, GroupName, Record, Revision, Stored},
     reconcile::{Selection, Store},
 };
 
@@ -18,7 +18,6 @@ const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
 /// Holds a digest, since a cluster's name need not be a legal label value.
 const CLUSTER_LABEL: &str = "k8s-minion-manager/cluster";
 const GROUP_ANNOTATION: &str = "k8s-minion-manager/group";
-const RECORD_KEY: &str = "record.json";
 /// More records than this are cheaper to list than to get one by one.
 const MOST_GETS: usize = 8;
 
@@ -49,36 +48,50 @@ fn revision_of(map: &ConfigMap) -> Revision {
     map.resource_version().unwrap_or_default().into()
 }
 
-fn stored(map: &ConfigMap) -> Stored {
-    let text = entry(&map.data, RECORD_KEY).ok_or_else(|| UnreadableRecord::Damaged(format!("it has no {RECORD_KEY}")));
-    Stored { revision: revision_of(map), record: text.and_then(Record::from_json) }
+fn stored(group: GroupName, map: ConfigMap) -> (GroupName, Stored, Annex) {
+    let revision = revision_of(&map);
+    let (record, annex) = Annex::unpack(map.data.unwrap_or_default());
+    (group, Stored { revision, record }, annex)
 }
 
 impl Store for Kube {
     async fn records(&self, which: Selection<'_>) -> Result<Vec<(GroupName, Stored)>, Fault> {
+        Ok(self.records_with_annexes(which).await?.into_iter().map(|(group, stored, _)| (group, stored)).collect())
+    }
+
+    async fn records_with_annexes(&self, which: Selection<'_>) -> Result<Vec<(GroupName, Stored, Annex)>, Fault> {
         let (api, cluster) = (self.at_home::<ConfigMap>(), &self.cluster);
         match which {
             Selection::All => self.all_records().await,
             Selection::Named(groups) if groups.len() <= MOST_GETS => {
                 let get = async |group: &GroupName| {
-                    Ok(self.get(&api, &name(cluster, group)).await?.map(|map| (group.clone(), stored(&map))))
+                    Ok(self.get(&api, &name(cluster, group)).await?.map(|map| stored(group.clone(), map)))
                 };
                 let found: Vec<_> = several(groups.iter().map(get)).await;
                 found.into_iter().filter_map(Result::transpose).collect()
             }
             Selection::Named(groups) => {
                 let wanted: HashMap<_, _> = groups.iter().map(|group| (name(cluster, group), group)).collect();
-                let keep = |map: ConfigMap| wanted.get(&map.name_any()).map(|&group| (group.clone(), stored(&map)));
+                let keep = |map: ConfigMap| wanted.get(&map.name_any()).map(|&group| stored(group.clone(), map));
                 self.list(&api, records_of(cluster), keep).await
             }
         }
     }
 
     async fn save(&self, group: &GroupName, record: &Record, revision: Option<&Revision>) -> Result<Revision, Fault> {
-        let unwritable = |error| Fault::new(FaultKind::Refused, format!("cannot encode the record: {error}"));
+        self.save_with_annex(group, record, &Annex::default(), revision).await
+    }
+
+    async fn save_with_annex(
+        &self,
+        group: &GroupName,
+        record: &Record,
+        annex: &Annex,
+        revision: Option<&Revision>,
+    ) -> Result<Revision, Fault> {
         let mut map = addressed(ConfigMap::default(), &self.cluster, group);
         map.metadata.resource_version = revision.map(Revision::to_string);
-        map.data = Some([(RECORD_KEY.into(), record.to_json().map_err(unwritable)?)].into());
+        map.data = Some(annex.pack(record)?);
         let saved = self.put(&self.at_home(), &map).await;
         if revision.is_none() && saved.as_ref().is_err_and(|fault| fault.kind == FaultKind::Outdated) {
             self.readdress(group).await?;
@@ -95,7 +108,7 @@ impl Store for Kube {
 }
 
 impl Kube {
-    async fn all_records(&self) -> Result<Vec<(GroupName, Stored)>, Fault> {
+    async fn all_records(&self) -> Result<Vec<(GroupName, Stored, Annex)>, Fault> {
         let mut strays = self.shared.strays.lock().await;
         let read = |map: ConfigMap| {
             let group = group_of(&map, &self.cluster);
@@ -106,7 +119,7 @@ impl Kube {
                      name: set it to the group's name, or delete the ConfigMap if it is a copy"
                 );
             }
-            Some((group?, stored(&map)))
+            Some(stored(group?, map))
         };
         self.list(&self.at_home(), records_of(&self.cluster), read).await
     }
@@ -130,7 +143,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::k8s::object;
+    use crate::{k8s::object, model::UnreadableRecord};
 
     #[test]
     fn where_a_record_is_stored_never_changes() {
@@ -144,12 +157,12 @@ mod tests {
         assert_eq!(json!(map.metadata), metadata);
         assert_eq!(name("prod", &"日本".into()), "minion-manager--fefb51fede73");
         let newer = object(json!({"data": {"record.json": r#"{"version": 99}"#}}));
-        assert_eq!(stored(&newer).record, Err(UnreadableRecord::Newer(99)));
+        assert_eq!(stored("nodes".into(), newer).1.record, Err(UnreadableRecord::Newer(99)));
     }
 
     #[test]
     fn a_missing_key_is_damage() {
-        assert!(matches!(stored(&ConfigMap::default()).record, Err(UnreadableRecord::Damaged(_))));
+        assert!(matches!(stored("nodes".into(), ConfigMap::default()).1.record, Err(UnreadableRecord::Damaged(_))));
     }
 
     #[test]

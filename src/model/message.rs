@@ -6,6 +6,8 @@ use super::{GroupName, InstanceId};
 
 /// Far above any event that we use; SQS itself allows 1 MiB.
 const LONGEST_MESSAGE: usize = 256 * 1024;
+/// In bytes. A group's name has at most 255 characters.
+const LONGEST_NAME: usize = 1020;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Message {
@@ -41,7 +43,7 @@ impl Message {
             None => outer,
         };
         let text = |holder: &Value, key| {
-            let found = holder[key].as_str().filter(|text| !text.is_empty());
+            let found = holder[key].as_str().filter(|text| (1..=LONGEST_NAME).contains(&text.len()));
             found.map(str::to_owned).ok_or(UnreadableMessage::Lacks(key))
         };
         let instance = || text(&event["detail"], "instance-id").map(InstanceId::from);

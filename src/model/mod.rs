@@ -1,6 +1,7 @@
 //! The vocabulary that every other module shares. Nothing here does I/O or reads a clock.
 
 mod action;
+mod annex;
 mod catalog;
 mod control;
 mod copy;
@@ -38,6 +39,7 @@ mod wishes;
 mod words;
 
 pub use action::*;
+pub use annex::*;
 pub use catalog::*;
 pub use control::*;
 pub use copy::*;

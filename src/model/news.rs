@@ -14,6 +14,10 @@ pub enum News {
     /// A reason that did not hold at the last pass.
     #[error("{0}")]
     Waiting(Why),
+    #[error("the Auto Scaling groups cannot be read, so nothing is changed until they can: {0}")]
+    GroupsUnreadable(String),
+    #[error("no Auto Scaling group is managed for the cluster {cluster}: {advice}")]
+    NoGroups { cluster: String, advice: String },
 }
 
 impl News {
@@ -26,13 +30,17 @@ impl News {
         match self {
             Self::Core(notice) | Self::Explained { notice, .. } => notice.is_warning(),
             Self::Waiting(why) => why.is_warning(),
+            Self::GroupsUnreadable(_) | Self::NoGroups { .. } => true,
         }
     }
 
     /// The node that gets an Event of its own about it.
     pub fn node(&self) -> Option<&NodeName> {
         match self.notice()? {
-            Notice::ReplacementStarted { node, .. } => Some(node),
+            Notice::ReplacementStarted { node, .. }
+            | Notice::DrainStarted(node)
+            | Notice::ReplacementFailed(node, _)
+            | Notice::DrainFailed { node, .. } => Some(node),
             _ => None,
         }
     }

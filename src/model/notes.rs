@@ -13,10 +13,3 @@ pub struct Notes {
     #[serde(flatten)]
     unknown: Map<String, Value>,
 }
-
-/// All that the store holds for a group besides the [`super::Record`]. The two are read and saved as one.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Annex {
-    pub notes: Notes,
-}

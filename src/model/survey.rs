@@ -1,8 +1,11 @@
 //! What the planner knows of the world beside the [`super::Snapshot`], whose fields are fixed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
-use super::{Annex, GroupName, InstanceId, Need, Timestamp};
+use super::{Annex, ExtrasByNode, GroupName, InstanceId, Need, Timestamp};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Survey {
@@ -10,6 +13,7 @@ pub(crate) struct Survey {
     pub annexes: BTreeMap<GroupName, Annex>,
     /// For the groups that were written to a moment ago.
     pub sent: BTreeMap<GroupName, SendTimes>,
+    pub node_extras: Arc<ExtrasByNode>,
     /// Nodes whose claim annotation cannot be read.
     pub unreadable_claims: BTreeSet<InstanceId>,
     /// `release` leaves a mixed policy's split as it is.

@@ -22,6 +22,8 @@ pub enum Why {
          ours: remove the annotation, and uncordon the node if nobody else has cordoned it"
     )]
     UnreadableClaim(NodeName),
+    #[error("other groups go first, to keep our calls to AWS within their allowance")]
+    AwaitingTurn,
 }
 
 impl Why {
@@ -38,6 +40,7 @@ impl Why {
         match self {
             Self::Core(reason) => reason.is_warning(),
             Self::UnreadableClaim(_) => true,
+            Self::AwaitingTurn => false,
         }
     }
 

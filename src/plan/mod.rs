@@ -9,6 +9,7 @@ mod cluster;
 mod decision;
 mod draft;
 mod fleet;
+pub(crate) mod forced;
 mod goal;
 mod group;
 mod market;

@@ -1,102 +1,150 @@
 //! Carrying one group's plan out: the record first, then its writes. Nothing is decided here.
 
-use futures_util::future::join_all;
+use futures_util::{StreamExt, future::join_all, stream};
 
-use super::{Clock, Cloud, Cluster, Ports, Store};
+use super::{
+    interruptions::Interruptions,
+    ports::{CONCURRENCY, Clock, Cloud, Cluster, Ports, Store},
+    standing::{EarlierWrites, Refusal},
+};
 use crate::{
     model::{
-        Action, Fault, FaultKind, GroupName, InstanceId, Pod, Revision, SignedDuration, Streak, Timestamp, doubling,
-        minutes, seconds,
+        Action, Annex, Fault, FaultKind, InstanceId, Marking, NodeName, Operation, Pod, Revision, SignedDuration,
+        Streak, Timestamp, doubling, minutes, seconds,
     },
-    plan::{GroupPlan, RecordChange},
+    plan::{self, GroupDecision, StoreChange},
 };
 
 /// A plan is dropped once what it rests on is older than this, as after a call that hung or a freeze.
-const PLAN_LIFETIME: SignedDuration = seconds(30);
+pub(super) const PLAN_LIFETIME: SignedDuration = seconds(30);
 
 /// A write that was refused outright is sent again this much later, doubling: only a person can mend its cause.
 const FIRST_REFUSAL_WAIT: SignedDuration = seconds(5);
 const LONGEST_REFUSAL_WAIT: SignedDuration = minutes(5);
 
-pub struct Job {
-    pub plan: GroupPlan,
-    pub revision: Option<Revision>,
-    pub refusals: Vec<Refusal>,
+/// Of a large group's taints, so many go out in a pass, which then takes about a second longer.
+const MOST_TAINTS: usize = 64;
+
+pub(super) struct Job<'a, C, K, T> {
+    pub ports: &'a Ports<C, K, T>,
+    pub interruptions: &'a Interruptions,
+    pub plan: GroupDecision,
     pub planned_at: Timestamp,
+    pub revision: Option<Revision>,
+    /// What is saved with the record.
+    pub annex: Annex,
+    pub earlier: EarlierWrites,
 }
 
-#[derive(Clone)]
-pub struct Refusal {
-    action: Action,
-    fault: Fault,
-    streak: Streak,
-}
-
-pub struct Outcome {
-    /// The record's new revision if it was saved, or why it could not be changed.
-    pub record: Result<Option<Revision>, Fault>,
+#[derive(Default)]
+pub(super) struct Outcome {
+    /// The record's new revision and its annex, if it was saved.
+    pub saved: Option<(Revision, Annex)>,
+    /// Why the record could not be changed.
+    pub unrecorded: Option<Fault>,
     pub attempts: Vec<Attempt>,
-    pub refusals: Vec<Refusal>,
+    pub refused: Vec<Refusal>,
+    /// When the last write to AWS had gone out.
+    pub sent: Option<Timestamp>,
+    pub took: SignedDuration,
 }
 
-pub type Attempt = (Action, Result<(), Fault>);
-
-impl Outcome {
-    pub fn nothing_to_do() -> Self {
-        Self { record: Ok(None), attempts: Vec::new(), refusals: Vec::new() }
-    }
+pub(super) struct Attempt {
+    pub operation: Operation,
+    pub result: Result<(), Fault>,
 }
 
-impl Job {
-    pub async fn run<C: Cloud, K: Cluster + Store, T: Clock>(self, ports: &Ports<C, K, T>) -> (GroupPlan, Outcome) {
-        let urgent = join_all(self.plan.urgent.iter().map(|sequence| self.run_sequence(ports, sequence))).await;
-        let mut attempts: Vec<_> = urgent.into_iter().flatten().collect();
-        let record = self.store(ports).await;
-        if record.is_ok() {
-            for sequence in &self.plan.sequences {
-                attempts.extend(self.run_sequence(ports, sequence).await);
+impl<C: Cloud, K: Cluster + Store, T: Clock> Job<'_, C, K, T> {
+    pub async fn run(self) -> (GroupDecision, Outcome) {
+        let (began, mut outcome) = (self.ports.clock.now(), Outcome::default());
+        let urgent = join_all(self.plan.urgent.iter().map(|steps| self.run_steps(steps))).await;
+        outcome.attempts.extend(urgent.into_iter().flatten());
+        let stored = self.store().await;
+        if stored.is_ok() {
+            for steps in &self.plan.sequences {
+                outcome.attempts.extend(self.run_steps(steps).await);
             }
         }
-        let refusals = attempts.iter().filter_map(|attempt| self.refusal(attempt)).collect();
-        (self.plan, Outcome { record, attempts, refusals })
+        let wrote = outcome.attempts.iter().any(|attempt| attempt.operation.cloud().is_some());
+        outcome.sent = wrote.then(|| self.ports.clock.now());
+        if stored.is_ok() && !self.plan.taints.is_empty() {
+            let taints = self.plan.taints.iter().take(MOST_TAINTS).take_while(|_| self.check_age().is_ok());
+            let taints = stream::iter(taints).map(|taint| self.attempt(taint)).buffer_unordered(CONCURRENCY);
+            outcome.attempts.extend(taints.collect::<Vec<_>>().await);
+        }
+        outcome.refused = outcome.attempts.iter().filter_map(|attempt| self.refusal(attempt)).collect();
+        outcome.took = self.ports.clock.now().duration_since(began);
+        match stored {
+            Ok(revision) => outcome.saved = revision.map(|revision| (revision, self.annex)),
+            Err(fault) => outcome.unrecorded = Some(fault),
+        }
+        (self.plan, outcome)
     }
 
-    async fn store<C, K: Store, T: Clock>(&self, ports: &Ports<C, K, T>) -> Result<Option<Revision>, Fault> {
-        let (name, revision) = (&self.plan.name, self.revision.as_ref());
-        match (&self.plan.record, revision) {
-            (RecordChange::Save(record), _) => {
-                self.check_age(&ports.clock)?;
-                ports.cluster.save(name, record, revision).await.map(Some)
+    async fn store(&self) -> Result<Option<Revision>, Fault> {
+        let (store, name, revision) = (&self.ports.cluster, &self.plan.name, self.revision.as_ref());
+        match (&self.plan.store, revision) {
+            (StoreChange::Save(record, _), _) => {
+                self.check_age()?;
+                store.save_with_annex(name, record, &self.annex, revision).await.map(Some)
             }
-            (RecordChange::Delete, Some(revision)) => ports.cluster.delete(name, revision).await.map(|()| None),
+            (StoreChange::Delete, Some(revision)) => store.delete(name, revision).await.map(|()| None),
             _ => Ok(None),
         }
     }
 
-    async fn run_sequence<C: Cloud, K: Cluster, T: Clock>(
-        &self,
-        ports: &Ports<C, K, T>,
-        sequence: &[Action],
-    ) -> Vec<Attempt> {
-        let mut attempts = Vec::with_capacity(sequence.len());
-        for action in sequence {
-            let result = match (self.check_age(&ports.clock), self.standing_refusal(action)) {
-                (Err(fault), _) => Err(fault),
-                (_, Some(refusal)) => Err(refusal.fault.clone()),
-                (Ok(()), None) => perform(ports, &self.plan.name, action).await,
-            };
+    async fn run_steps(&self, steps: &[Operation]) -> Vec<Attempt> {
+        // What leads up to a write that is not sent this time need not be done all over again.
+        let held_up_at = steps.iter().position(|step| !is_eviction(step) && self.standing_refusal(step).is_some());
+        let mut attempts = Vec::with_capacity(steps.len());
+        for (index, step) in steps.iter().enumerate() {
+            if held_up_at.is_some_and(|at| index < at) && self.earlier.done.contains(step) {
+                continue;
+            }
+            let attempt = self.attempt(step).await;
             // A pod that its budget holds back does not hold back the next.
-            let ends_sequence = result.is_err() && !matches!(action, Action::Evict(_));
-            attempts.push((action.clone(), result));
-            if ends_sequence {
+            let is_last = attempt.result.is_err() && !is_eviction(step);
+            attempts.push(attempt);
+            if is_last {
                 break;
             }
         }
         attempts
     }
 
-    fn check_age(&self, clock: &impl Clock) -> Result<(), Fault> {
-        if clock.now().duration_since(self.planned_at) > PLAN_LIFETIME {
+    async fn attempt(&self, operation: &Operation) -> Attempt {
+        let result = match (self.check_age(), self.standing_refusal(operation)) {
+            (Err(fault), _) => Err(fault),
+            (_, Some(refusal)) => Err(refusal.fault.clone()),
+            (Ok(()), None) => self.perform(operation).await,
+        };
+        Attempt { operation: operation.clone(), result }
+    }
+
+    async fn perform(&self, operation: &Operation) -> Result<(), Fault> {
+        let Ports { cloud, cluster, .. } = self.ports;
+        match operation {
+            Operation::Core(Action::Cloud(write)) => cloud.write(&self.plan.name, write).await,
+            Operation::Core(Action::Mark(node, marking)) => self.mark(node, marking.as_ref()).await,
+            Operation::Core(Action::Evict(pod)) => cluster.evict(pod).await,
+            Operation::Core(Action::ConfirmEmpty(instance)) => confirm_empty(cluster, instance).await,
+        }
+    }
+
+    /// A plan that is older than a node's spot warning must not leave that node uncordoned.
+    async fn mark(&self, node: &NodeName, marking: Option<&Marking>) -> Result<(), Fault> {
+        let uncordons = marking.is_none_or(|marking| !marking.draining);
+        let warned = || self.interruptions.drained_for(node).filter(|_| uncordons);
+        if warned().is_none() {
+            let result = self.ports.cluster.mark(node, marking).await;
+            let Some(group) = warned() else { return result };
+            self.ports.cluster.mark(node, Some(&plan::forced::marking(group))).await?;
+        }
+        Err(Fault::new(FaultKind::Outdated, format!("{node} has had a spot warning meanwhile")))
+    }
+
+    fn check_age(&self) -> Result<(), Fault> {
+        if self.ports.clock.now().duration_since(self.planned_at) > PLAN_LIFETIME {
             return Err(Fault::new(
                 FaultKind::Transient,
                 "calls were so slow that the plan was out of date before it could be carried out",
@@ -105,37 +153,29 @@ impl Job {
         Ok(())
     }
 
-    fn earlier_refusal(&self, action: &Action) -> Option<&Refusal> {
-        self.refusals.iter().find(|refusal| refusal.action == *action)
+    fn earlier_refusal(&self, operation: &Operation) -> Option<&Refusal> {
+        self.earlier.refused.iter().find(|refusal| refusal.operation == *operation)
     }
 
-    fn standing_refusal(&self, action: &Action) -> Option<&Refusal> {
-        self.earlier_refusal(action).filter(|Refusal { streak, .. }| {
+    fn standing_refusal(&self, operation: &Operation) -> Option<&Refusal> {
+        self.earlier_refusal(operation).filter(|Refusal { streak, .. }| {
             self.planned_at.duration_since(streak.last)
                 < doubling(FIRST_REFUSAL_WAIT, streak.count, LONGEST_REFUSAL_WAIT)
         })
     }
 
-    fn refusal(&self, (action, result): &Attempt) -> Option<Refusal> {
+    fn refusal(&self, Attempt { operation, result }: &Attempt) -> Option<Refusal> {
         let fault = result.as_ref().err().filter(|fault| fault.kind.is_lasting())?;
-        self.standing_refusal(action).cloned().or_else(|| {
-            let streak = Streak::extended(self.earlier_refusal(action).map(|refusal| refusal.streak), self.planned_at);
-            Some(Refusal { action: action.clone(), fault: fault.clone(), streak })
+        self.standing_refusal(operation).cloned().or_else(|| {
+            let streak = self.earlier_refusal(operation).map(|refusal| refusal.streak);
+            let streak = Streak::extended(streak, self.planned_at);
+            Some(Refusal { operation: operation.clone(), fault: fault.clone(), streak })
         })
     }
 }
 
-async fn perform<C: Cloud, K: Cluster, T>(
-    ports: &Ports<C, K, T>,
-    group: &GroupName,
-    action: &Action,
-) -> Result<(), Fault> {
-    match action {
-        Action::Cloud(write) => ports.cloud.write(group, write).await,
-        Action::Mark(node, marking) => ports.cluster.mark(node, marking.as_ref()).await,
-        Action::Evict(pod) => ports.cluster.evict(pod).await,
-        Action::ConfirmEmpty(instance) => confirm_empty(&ports.cluster, instance).await,
-    }
+fn is_eviction(operation: &Operation) -> bool {
+    matches!(operation.core(), Some(Action::Evict(_)))
 }
 
 async fn confirm_empty(cluster: &impl Cluster, instance: &InstanceId) -> Result<(), Fault> {

@@ -1,20 +1,11 @@
-//! Reading what the planner asks for, until it asks for nothing more.
+//! Reading what the planner asks for, and how long each kind of fact is kept.
 
-use futures_util::{
-    StreamExt,
-    future::{join, join3, join4},
-    stream,
+use super::{
+    memory::Memory,
+    ports::{Cloud, Cluster, Ports},
+    reads::Round,
 };
-
-use super::{Answers, CONCURRENCY, Clock, Cloud, Cluster, Reconciler, Store};
-use crate::{
-    model::{Answer, Catalog, Facts, Fault, Need, Settings, SignedDuration, Snapshot, Timestamp, minutes},
-    plan::Plan,
-};
-
-/// Each round asks only for what the last one revealed, and the longest such chain is far shorter. A plan that still
-/// has needs is safe, since it treats them as unknown.
-const MOST_ROUNDS: usize = 24;
+use crate::model::{Details, GroupName, Need, Settings, SignedDuration, Timestamp, Want, minutes};
 
 /// What cannot change is read again this seldom, and only so that what is no longer used is forgotten.
 const IMMUTABLE: SignedDuration = minutes(6 * 60);
@@ -29,126 +20,123 @@ const COPIES_LIFETIME: SignedDuration = minutes(60);
 const SPOT_TRUST: SignedDuration = minutes(60);
 const CATALOG_TRUST: SignedDuration = minutes(7 * 24 * 60);
 
-type Planner = fn(&Snapshot, &Settings, Timestamp) -> Plan;
+pub(super) const COPIES: &str = "our copies of launch settings";
 
-impl<C: Cloud, K: Cluster + Store, T: Clock> Reconciler<C, K, T> {
-    pub(super) async fn gather(&mut self, now: Timestamp, full: bool, planner: Planner) -> Plan {
-        expire(&mut self.state.snapshot.catalog, &self.settings, now, full);
-        let mut plan = planner(&self.state.snapshot, &self.settings, now);
-        for _ in 0..MOST_ROUNDS {
-            if plan.needs.is_empty() {
-                break;
-            }
-            self.read(std::mem::take(&mut plan).needs, now).await;
-            plan = planner(&self.state.snapshot, &self.settings, now);
-        }
-        if full {
-            sweep(&mut self.state.snapshot.catalog);
-        }
-        plan
-    }
-
-    async fn read(&mut self, needs: Vec<Need>, now: Timestamp) {
-        let (mut sources, mut images, mut types, mut nodes) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        let (mut spot, mut on_demand, mut hooks, mut refreshes, mut failures) =
-            (Vec::new(), Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        let (mut copies, mut unscheduled, mut attachments) = (Vec::new(), Vec::new(), Vec::new());
-        for need in needs {
-            match need {
-                Need::Blueprint(source) => sources.push(source),
-                Need::Image(image) => images.push(image),
-                Need::Type(name) => types.push(name),
-                Need::SpotPrice(product) => spot.push(product),
-                Need::OnDemandPrice(product) => on_demand.push(product),
-                Need::Pods(node) => nodes.push(node),
-                Need::Hooks(group) => hooks.push(group),
-                Need::Refreshing(group) => refreshes.push(group),
-                Need::LaunchFailures(group, since) => failures.push((group, since)),
-                Need::Copies => copies.push(()),
-                Need::Unscheduled => unscheduled.push(()),
-                Need::Attachments => attachments.push(()),
-            }
-        }
-        let (cloud, cluster) = (&self.ports.cloud, &self.ports.cluster);
-        let Snapshot { catalog, details, .. } = &mut self.state.snapshot;
-        let spot_trust = SPOT_TRUST.max(self.settings.price_refresh_interval.saturating_mul(3));
-        let sorted_copies = async |(): &()| {
-            let mut copies = cloud.copies().await?;
-            copies.sort_by(|one, other| one.name().cmp(other.name()));
-            Ok(copies)
-        };
-        let failures = async {
-            let answers = each(&failures, async |(group, since)| cloud.launch_failures(group, *since).await).await;
-            answers.into_iter().map(|((group, _), answer)| (group, answer)).collect()
-        };
-        let none = SignedDuration::ZERO;
-        let launch_settings = join(
-            join3(
-                learn(
-                    &mut catalog.blueprints,
-                    now,
-                    CATALOG_TRUST,
-                    batch(&sources, async |keys| cloud.blueprints(keys).await),
-                ),
-                learn(&mut catalog.images, now, CATALOG_TRUST, batch(&images, async |keys| cloud.images(keys).await)),
-                learn(
-                    &mut catalog.types,
-                    now,
-                    CATALOG_TRUST,
-                    batch(&types, async |keys| cloud.instance_types(keys).await),
-                ),
-            ),
-            learn(&mut catalog.copies, now, none, each(&copies, sorted_copies)),
-        );
-        let prices = join(
-            learn(&mut catalog.spot_prices, now, spot_trust, batch(&spot, async |keys| cloud.spot_prices(keys).await)),
-            learn(
-                &mut catalog.on_demand_prices,
-                now,
-                CATALOG_TRUST,
-                batch(&on_demand, async |keys| cloud.on_demand_prices(keys).await),
-            ),
-        );
-        let of_groups = join3(
-            learn(&mut details.hooks, now, none, each(&hooks, async |group| cloud.hooks(group).await)),
-            learn(&mut details.refreshing, now, none, each(&refreshes, async |group| cloud.refreshing(group).await)),
-            learn(&mut details.launch_failures, now, none, failures),
-        );
-        let of_nodes = join3(
-            learn(&mut details.pods, now, none, batch(&nodes, async |keys| cluster.pods(keys).await)),
-            learn(&mut details.unscheduled, now, none, each(&unscheduled, async |()| cluster.unscheduled().await)),
-            learn(&mut details.attachments, now, none, each(&attachments, async |()| cluster.attachments().await)),
-        );
-        join4(launch_settings, prices, of_groups, of_nodes).await;
-    }
-}
-
-async fn learn<K: Ord, V>(
-    facts: &mut Facts<K, V>,
-    now: Timestamp,
-    trusted_for: SignedDuration,
-    read: impl Future<Output = Answers<K, V>>,
+pub(super) fn ask<'a, C: Cloud, K: Cluster, T>(
+    round: &mut Round<'_, 'a>,
+    ports: &'a Ports<C, K, T>,
+    settings: &Settings,
+    wants: Vec<Want>,
 ) {
-    for (key, answer) in read.await {
-        facts.learn(key, answer, now, trusted_for);
+    let (cloud, cluster) = (&ports.cloud, &ports.cluster);
+    let (mut sources, mut images, mut types, mut nodes) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let (mut spot, mut on_demand) = (Vec::new(), Vec::new());
+    for want in wants {
+        match want {
+            Want::Core(Need::Blueprint(source)) => sources.push(source),
+            Want::Core(Need::Image(image)) => images.push(image),
+            Want::Core(Need::Type(name)) => types.push(name),
+            Want::Core(Need::SpotPrice(product)) => spot.push(product),
+            Want::Core(Need::OnDemandPrice(product)) => on_demand.push(product),
+            Want::Core(Need::Pods(node)) => nodes.push(node),
+            Want::Core(Need::Hooks(group)) => round.one(
+                "its lifecycle hooks",
+                group,
+                |memory| &mut memory.snapshot.details.hooks,
+                async move |group| cloud.hooks(group).await,
+            ),
+            Want::Core(Need::Refreshing(group)) => round.one(
+                "its instance refreshes",
+                group,
+                |memory| &mut memory.snapshot.details.refreshing,
+                async move |group| cloud.refreshing(group).await,
+            ),
+            Want::Core(Need::LaunchFailures(group, since)) => round.one(
+                "its scaling activities",
+                group,
+                |memory| &mut memory.snapshot.details.launch_failures,
+                async move |group| cloud.launch_failures(group, since).await,
+            ),
+            Want::Core(Need::Copies) => round.lasting(
+                COPIES,
+                vec![()],
+                SignedDuration::ZERO,
+                |memory| &mut memory.snapshot.catalog.copies,
+                async move |_| {
+                    let mut copies = cloud.copies().await;
+                    copies.iter_mut().for_each(|copies| copies.sort_by(|one, other| one.name().cmp(other.name())));
+                    vec![((), copies.map(Some))]
+                },
+            ),
+            Want::Core(Need::Unscheduled) => round.one(
+                "the pods without a node",
+                (),
+                |memory| &mut memory.snapshot.details.unscheduled,
+                async move |()| cluster.unscheduled().await,
+            ),
+            Want::Core(Need::Attachments) => round.one(
+                "the volume attachments",
+                (),
+                |memory| &mut memory.snapshot.details.attachments,
+                async move |()| cluster.attachments().await,
+            ),
+        }
+    }
+    round.many(
+        "the pods",
+        nodes,
+        |memory| &mut memory.snapshot.details.pods,
+        async move |keys| cluster.pods(keys).await,
+    );
+    round.lasting(
+        "its launch settings",
+        sources,
+        CATALOG_TRUST,
+        |memory| &mut memory.snapshot.catalog.blueprints,
+        async move |keys| cloud.blueprints(keys).await,
+    );
+    round.lasting(
+        "its image",
+        images,
+        CATALOG_TRUST,
+        |memory| &mut memory.snapshot.catalog.images,
+        async move |keys| cloud.images(keys).await,
+    );
+    round.lasting(
+        "its instance types",
+        types,
+        CATALOG_TRUST,
+        |memory| &mut memory.snapshot.catalog.types,
+        async move |keys| cloud.instance_types(keys).await,
+    );
+    round.lasting(
+        "spot prices",
+        spot,
+        SPOT_TRUST.max(settings.price_refresh_interval.saturating_mul(3)),
+        |memory| &mut memory.snapshot.catalog.spot_prices,
+        async move |keys| cloud.spot_prices(keys).await,
+    );
+    round.lasting(
+        "on-demand prices",
+        on_demand,
+        CATALOG_TRUST,
+        |memory| &mut memory.snapshot.catalog.on_demand_prices,
+        async move |keys| cloud.on_demand_prices(keys).await,
+    );
+}
+
+/// The group for whose sake alone this takes a call to AWS.
+pub(super) fn charged_to(want: &Want) -> Option<&GroupName> {
+    match want.core()? {
+        Need::Hooks(group) | Need::Refreshing(group) | Need::LaunchFailures(group, _) => Some(group),
+        _ => None,
     }
 }
 
-async fn batch<K, V>(keys: &[K], read: impl AsyncFnOnce(&[K]) -> Answers<K, V>) -> Answers<K, V> {
-    if keys.is_empty() { Vec::new() } else { read(keys).await }
-}
-
-async fn each<K: Clone, V>(keys: &[K], read: impl AsyncFn(&K) -> Result<V, Fault>) -> Answers<K, V> {
-    let answer = async |key: &K| -> (K, Answer<V>) { (key.clone(), read(key).await.map(Some)) };
-    match keys {
-        [] => Vec::new(),
-        [key] => vec![answer(key).await],
-        keys => stream::iter(keys).map(&answer).buffer_unordered(CONCURRENCY).collect().await,
-    }
-}
-
-/// A pass over busy groups renews nothing but what it failed to read, and no price at all.
-fn expire(catalog: &mut Catalog, settings: &Settings, now: Timestamp, full: bool) {
+/// Before a pass. One over busy groups renews nothing but what it failed to read, and no price at all.
+pub(super) fn expire(memory: &mut Memory, now: Timestamp, full: bool) {
+    memory.snapshot.details = Details::default();
+    let (catalog, settings) = (&mut memory.snapshot.catalog, &memory.settings);
     let keep = |lifetime: SignedDuration, found: bool| match (found, full) {
         (false, _) => SignedDuration::ZERO,
         (true, true) => lifetime,
@@ -167,7 +155,9 @@ fn expire(catalog: &mut Catalog, settings: &Settings, now: Timestamp, full: bool
     catalog.on_demand_prices.expire(now, |_, found| keep_price(ON_DEMAND_LIFETIME, found));
 }
 
-fn sweep(catalog: &mut Catalog) {
+/// After a full pass: forgets what has expired and was not asked for again.
+pub(super) fn sweep(memory: &mut Memory) {
+    let catalog = &mut memory.snapshot.catalog;
     catalog.blueprints.sweep();
     catalog.images.sweep();
     catalog.types.sweep();

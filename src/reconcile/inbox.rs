@@ -2,25 +2,70 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Delivery, State};
-use crate::model::{Disposal, GroupName, InstanceId, Message, Notice, Snapshot, Timestamp};
+use super::{ports::Delivery, report::Report, standing::Standing};
+use crate::model::{
+    Disposal, Group, GroupName, InstanceId, Lifecycle, Message, Notice, Role, SignedDuration, Snapshot, Timestamp,
+    UnreadableMessage, minutes,
+};
 
 /// With this many messages waiting for a full pass, it is not put off any longer.
 const CROWDED: usize = 1000;
+/// Beyond this, a message is left on the queue and comes again.
+const MOST_BYTES: usize = 2 << 20;
+/// A warning gives two minutes, so one that nothing has come of in this time is of no use any more.
+const LONGEST_KEPT: SignedDuration = minutes(10);
+
+type Standings = BTreeMap<GroupName, Standing>;
+
+/// A message without its body, which may be large.
+pub(crate) struct Letter {
+    pub id: String,
+    pub receipt: String,
+    pub content: Result<Message, UnreadableMessage>,
+}
+
+impl Letter {
+    pub fn open(Delivery { id, receipt, body }: Delivery) -> Self {
+        Self { id, receipt, content: Message::parse(&body) }
+    }
+
+    /// What becomes of it, if it concerns nobody.
+    pub fn as_junk(&self) -> Option<Disposal> {
+        match self.content {
+            Ok(Message::Test) => Some(Disposal::Test),
+            Ok(Message::Unrelated) => Some(Disposal::Ignored),
+            Err(_) => Some(Disposal::Unreadable),
+            Ok(_) => None,
+        }
+    }
+
+    /// About as much memory as it takes.
+    pub fn bytes(&self) -> usize {
+        let subject = match &self.content {
+            Ok(Message::SpotWarning(instance) | Message::RebalanceRecommendation(instance)) => instance.as_str(),
+            Ok(Message::GroupChanged(group)) => group.as_str(),
+            _ => "",
+        };
+        size_of::<Self>() + self.id.len() + self.receipt.len() + subject.len()
+    }
+}
 
 #[derive(Default)]
-pub struct Inbox {
+pub(super) struct Inbox {
     /// By message id, since one that waits for long is received again.
-    letters: BTreeMap<String, Letter>,
-    /// A known group has a warning, so the next pass must not be a slow one.
+    cases: BTreeMap<String, Case>,
+    bytes: usize,
+    /// A known group has a warning, so the next pass should not be a slow one.
     urgent: bool,
     /// A node of the cluster has a warning, and is in none of the groups as last read.
     unplaced: bool,
 }
 
-struct Letter {
+struct Case {
     receipt: String,
     matter: Matter,
+    received: Timestamp,
+    bytes: usize,
 }
 
 enum Matter {
@@ -31,96 +76,121 @@ enum Matter {
 
 impl Inbox {
     pub fn wants_full_pass(&self) -> bool {
-        self.unplaced || self.letters.len() >= CROWDED
+        self.unplaced || self.cases.len() >= CROWDED
     }
 
     pub fn take_urgency(&mut self) -> bool {
         std::mem::take(&mut self.urgent)
     }
-}
 
-pub fn deliver(state: &mut State, Delivery { id, receipt, body }: Delivery, now: Timestamp) -> bool {
-    if let Some(letter) = state.inbox.letters.get_mut(&id) {
-        letter.receipt = receipt;
-        return false;
-    }
-    let mut wake = |group: &GroupName| {
-        state
-            .standings
-            .get_mut(group)
-            .map(|standing| (standing.due, standing.announced) = (Some(now), Some(now)))
-            .is_some()
-    };
-    let mut pressing = false;
-    let matter = match Message::parse(&body) {
-        Ok(Message::SpotWarning(instance)) => {
-            let group = group_of(&state.snapshot, &instance);
-            let recorded = group.is_some_and(|group| is_recorded(&state.snapshot, group, &instance));
-            let placed = group.is_some_and(&mut wake);
-            let duplicate = recorded || !state.snapshot.warnings.insert(instance.clone());
-            pressing = !duplicate && (placed || state.snapshot.nodes.contains_key(&instance));
-            state.inbox.urgent |= placed;
-            state.inbox.unplaced |= pressing && !placed;
-            Matter::Warning { instance, duplicate }
+    /// True if it is a new spot warning for a node of this cluster.
+    pub fn accept(
+        &mut self,
+        letter: Letter,
+        snapshot: &mut Snapshot,
+        standings: &mut Standings,
+        report: &mut Report,
+        now: Timestamp,
+    ) -> bool {
+        if let Some(case) = self.cases.get_mut(&letter.id) {
+            case.receipt = letter.receipt;
+            return false;
         }
-        Ok(Message::RebalanceRecommendation(instance)) => match group_of(&state.snapshot, &instance) {
-            Some(group) => {
-                state.report.notices.push((group.clone(), Notice::RebalanceRecommended(instance)));
-                Matter::Closed(Disposal::Ignored)
-            }
-            None => Matter::Closed(Disposal::Foreign),
-        },
-        Ok(Message::GroupChanged(group)) if wake(&group) => Matter::Change(group),
-        Ok(Message::GroupChanged(_)) => Matter::Closed(Disposal::Foreign),
-        Ok(Message::Test) => Matter::Closed(Disposal::Test),
-        Ok(Message::Unrelated) => Matter::Closed(Disposal::Ignored),
-        Err(unreadable) => {
-            tracing::warn!(message_id = %id, "dropping a queue message: {unreadable}");
-            Matter::Closed(Disposal::Unreadable)
+        let is_new_warning = matches!(&letter.content, Ok(Message::SpotWarning(instance))
+            if snapshot.nodes.contains_key(instance) && !snapshot.warnings.contains(instance));
+        let (bytes, junk) = (letter.bytes(), letter.as_junk());
+        if self.bytes + bytes > MOST_BYTES && !is_new_warning {
+            return false;
         }
-    };
-    state.inbox.letters.insert(id, Letter { receipt, matter });
-    pressing
-}
-
-/// After a pass: closes the messages that it has dealt with. A warning is dealt with once a stored record holds it.
-pub fn settle(state: &mut State, full: bool) {
-    let State { inbox, snapshot, standings, report, .. } = state;
-    inbox.unplaced &= !full;
-    let was_planned = |group: &GroupName| {
-        snapshot.groups.get(group).is_none_or(|observed| observed.fresh)
-            && standings.get(group).is_none_or(|standing| !standing.unrecorded)
-    };
-    let mut open = BTreeSet::new();
-    inbox.letters.retain(|_, letter| {
-        let disposal = match &letter.matter {
-            Matter::Closed(disposal) => Some(*disposal),
-            Matter::Change(group) => was_planned(group).then_some(Disposal::Handled),
-            Matter::Warning { instance, duplicate } => match group_of(snapshot, instance) {
-                Some(group) if is_recorded(snapshot, group, instance) => {
-                    Some(if *duplicate { Disposal::Duplicate } else { Disposal::Handled })
-                }
-                Some(group) => was_planned(group).then_some(Disposal::Ignored),
-                None => full.then_some(Disposal::Foreign),
-            },
+        let mut wake = |group: &GroupName| {
+            let Some(standing) = standings.get_mut(group) else { return false };
+            (standing.due, standing.announced) = (Some(standing.due.map_or(now, |due| due.min(now))), Some(now));
+            true
         };
-        match (disposal, &letter.matter) {
-            (Some(disposal), _) => report.finished_messages.push((letter.receipt.clone(), disposal)),
-            (None, Matter::Warning { instance, .. }) => drop(open.insert(instance.clone())),
-            (None, _) => {}
-        }
-        disposal.is_none()
-    });
-    snapshot.warnings = open;
+        let mut pressing = false;
+        let matter = match letter.content {
+            Ok(Message::SpotWarning(instance)) => {
+                let group = group_of(snapshot, &instance).map(|group| &group.name);
+                let recorded = group.is_some_and(|group| is_recorded(snapshot, group, &instance));
+                let placed = group.is_some_and(&mut wake);
+                let duplicate = recorded || !snapshot.warnings.insert(instance.clone());
+                pressing = !duplicate && (placed || snapshot.nodes.contains_key(&instance));
+                self.urgent |= placed;
+                self.unplaced |= pressing && !placed;
+                Matter::Warning { instance, duplicate }
+            }
+            Ok(Message::RebalanceRecommendation(instance)) => match group_of(snapshot, &instance) {
+                Some(group) => {
+                    report.news.push((group.name.clone(), Notice::RebalanceRecommended(instance).into()));
+                    Matter::Closed(Disposal::Ignored)
+                }
+                None => Matter::Closed(Disposal::Foreign),
+            },
+            Ok(Message::GroupChanged(group)) if wake(&group) => Matter::Change(group),
+            _ => Matter::Closed(junk.unwrap_or(Disposal::Foreign)),
+        };
+        self.bytes += bytes;
+        self.cases.insert(letter.id, Case { receipt: letter.receipt, matter, received: now, bytes });
+        pressing
+    }
+
+    /// After a pass: closes the messages that it has dealt with.
+    pub fn settle(&mut self, snapshot: &mut Snapshot, standings: &Standings, report: &mut Report, now: Timestamp) {
+        self.unplaced &= !report.full;
+        let mut open = BTreeSet::new();
+        self.cases.retain(|_, case| {
+            let disposal = match &case.matter {
+                Matter::Closed(disposal) => Some(*disposal),
+                Matter::Change(group) => was_planned(snapshot, standings, group).then_some(Disposal::Handled),
+                Matter::Warning { instance, duplicate } => match dispose(snapshot, standings, instance, report.full) {
+                    Some(Disposal::Handled) if *duplicate => Some(Disposal::Duplicate),
+                    disposal => disposal,
+                },
+            };
+            let disposal = disposal.or((now.duration_since(case.received) > LONGEST_KEPT).then_some(Disposal::Ignored));
+            match (disposal, &case.matter) {
+                (Some(disposal), _) => {
+                    self.bytes -= case.bytes;
+                    report.finished_messages.push((case.receipt.clone(), disposal));
+                }
+                (None, Matter::Warning { instance, .. }) => drop(open.insert(instance.clone())),
+                (None, _) => {}
+            }
+            disposal.is_none()
+        });
+        snapshot.warnings = open;
+    }
 }
 
-fn group_of<'a>(snapshot: &'a Snapshot, instance: &InstanceId) -> Option<&'a GroupName> {
-    snapshot
-        .groups
-        .values()
-        .map(|observed| &observed.group)
-        .find(|group| group.member(instance).is_some())
-        .map(|group| &group.name)
+/// A warning is dealt with once a record or a mark holds it, or its node is gone or not ours to drain.
+fn dispose(snapshot: &Snapshot, standings: &Standings, instance: &InstanceId, full: bool) -> Option<Disposal> {
+    let node = snapshot.nodes.get(instance);
+    let Some(group) = group_of(snapshot, instance) else {
+        let may_be_hidden =
+            node.is_some() && snapshot.groups.values().any(|observed| observed.group.traits.unreadable.is_some());
+        return (full && !may_be_hidden).then_some(Disposal::Foreign);
+    };
+    if is_recorded(snapshot, &group.name, instance) {
+        return Some(Disposal::Handled);
+    }
+    if !was_planned(snapshot, standings, &group.name) {
+        return None;
+    }
+    if node.and_then(|node| node.marks.claim.as_ref()).is_some_and(|claim| claim.role == Role::Taken) {
+        return Some(Disposal::Handled);
+    }
+    let is_ours = standings.get(&group.name).is_some_and(|standing| standing.drains_interrupted);
+    let is_gone = group.member(instance).is_none_or(|member| member.lifecycle == Lifecycle::Leaving);
+    (is_gone || !is_ours).then_some(Disposal::Ignored)
+}
+
+fn was_planned(snapshot: &Snapshot, standings: &Standings, group: &GroupName) -> bool {
+    snapshot.groups.get(group).is_none_or(|observed| observed.fresh)
+        && standings.get(group).is_none_or(|standing| !standing.unrecorded)
+}
+
+fn group_of<'a>(snapshot: &'a Snapshot, instance: &InstanceId) -> Option<&'a Group> {
+    snapshot.groups.values().map(|observed| &observed.group).find(|group| group.member(instance).is_some())
 }
 
 fn is_recorded(snapshot: &Snapshot, group: &GroupName, instance: &InstanceId) -> bool {
@@ -129,4 +199,24 @@ fn is_recorded(snapshot: &Snapshot, group: &GroupName, instance: &InstanceId) ->
         .get(group)
         .and_then(|stored| stored.record.as_ref().ok())
         .is_some_and(|record| record.warned.contains_key(instance))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_kept_of_messages_is_bounded_in_bytes_and_freed_by_a_pass() {
+        let (mut inbox, mut snapshot, mut report) = (Inbox::default(), Snapshot::default(), Report::default());
+        for number in 0..10_000 {
+            let content = Ok(Message::SpotWarning(format!("i-{number}").into()));
+            let letter = Letter { id: number.to_string(), receipt: "r".repeat(1000), content };
+            inbox.accept(letter, &mut snapshot, &mut Standings::new(), &mut report, Timestamp::UNIX_EPOCH);
+        }
+        let kept = inbox.cases.len();
+        assert!((CROWDED..MOST_BYTES / 1000).contains(&kept) && inbox.wants_full_pass(), "{kept}");
+        report.full = true;
+        inbox.settle(&mut snapshot, &Standings::new(), &mut report, Timestamp::UNIX_EPOCH);
+        assert_eq!((report.finished_messages.len(), inbox.bytes, snapshot.warnings.len()), (kept, 0, 0));
+    }
 }

@@ -5,152 +5,208 @@ use std::{
     sync::Arc,
 };
 
-use super::{Clock, Cloud, Cluster, Reconciler, Selection, Store};
+use futures_util::FutureExt;
+use itertools::Itertools;
+
+use super::{
+    interruptions::Interruptions,
+    memory::Memory,
+    ports::{Cloud, Cluster, Ports, Selection, Store},
+    reads::{Finding, Round},
+    turns,
+};
 use crate::model::{
-    Details, Fault, FaultKind, Group, GroupName, Held, History, InstanceId, Lifecycle, Observed, TAG, Timestamp,
-    clusters_named, wish_name,
+    Fault, FaultKind, Group, GroupName, Held, History, InstanceId, Lifecycle, News, Observed, Snapshot, TAG, Timestamp,
+    clusters_named, some_of, wish_name,
 };
 
 /// The groups that a pass reads.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Scope {
+pub(super) enum Scope {
     All,
-    Due,
-    /// Only those with a new spot warning, so that no other group's slow reads hold their drains up.
-    Warned,
+    /// At most so many of those that are due.
+    Due(usize),
 }
 
-impl<C: Cloud, K: Cluster + Store, T: Clock> Reconciler<C, K, T> {
-    pub(super) async fn observe(&mut self, now: Timestamp, scope: Scope) -> Result<(), Fault> {
-        let full = scope == Scope::All;
-        let snapshot = &mut self.state.snapshot;
-        snapshot.details = Details::default();
-        snapshot.deleted.clear();
-        snapshot.groups.values_mut().for_each(|observed| observed.fresh = false);
-        // Records come first, so that no group is older than what its record says was done to it.
-        let groups = if full { self.read_all().await? } else { self.read_due(now, scope).await? };
-        for group in groups {
-            self.remember(group, now);
+pub(super) async fn observe<C: Cloud, K: Cluster + Store, T>(
+    ports: &Ports<C, K, T>,
+    memory: &mut Memory,
+    interruptions: &Interruptions,
+    scope: Scope,
+    now: Timestamp,
+) -> Result<(), Fault> {
+    memory.snapshot.deleted.clear();
+    memory.snapshot.groups.values_mut().for_each(|observed| observed.fresh = false);
+    // Records come first, so that no group is older than what its record says was done to it.
+    let groups = match scope {
+        Scope::All => {
+            read_records(&ports.cluster, memory, Selection::All).await?;
+            interruptions.recall(&memory.snapshot, &memory.settings);
+            read_all(ports, memory).await?
         }
-        self.read_machines(full).await
+        Scope::Due(most) => read_due(ports, memory, most, now).await?,
+    };
+    let survey = &mut memory.survey;
+    survey.node_extras = ports.cluster.node_extras();
+    let unreadable = survey.node_extras.iter().filter(|(_, extras)| extras.unreadable_claim);
+    survey.unreadable_claims = unreadable.map(|(instance, _)| instance.clone()).collect();
+    for group in groups {
+        remember(memory, group, now);
     }
-
-    async fn read_all(&mut self) -> Result<Vec<Group>, Fault> {
-        let (ports, snapshot) = (&self.ports, &mut self.state.snapshot);
-        if !self.settings.events_only {
-            snapshot.records = ports.cluster.records(Selection::All).await?.into_iter().collect();
-        }
-        let mut groups = ports.cloud.groups(Selection::All).await?;
-        groups.retain(|group| clusters_named(&group.tags).any(|cluster| cluster == snapshot.cluster));
-        snapshot.nodes = ports.cluster.nodes().await?;
-        snapshot.own_node = ports.cluster.own_node().await;
-
-        // A group that has lost its tag may still have something of ours.
-        let claimed = snapshot.nodes.values().filter_map(|node| Some(&node.marks.claim.as_ref()?.group));
-        let known = snapshot.records.keys().chain(snapshot.groups.keys()).chain(claimed);
-        let asked = self.state.pretended.keys().chain(&snapshot.releasing);
-        let mut missing: BTreeSet<_> = known.filter(|_| !self.settings.events_only).chain(asked).collect();
-        for group in &groups {
-            missing.remove(&group.name);
-        }
-        let missing: Vec<_> = missing.into_iter().cloned().collect();
-        if !missing.is_empty() {
-            groups.extend(ports.cloud.groups(Selection::Named(&missing)).await?);
-        }
-
-        let listed: BTreeSet<_> = groups.iter().map(|group| &group.name).collect();
-        let in_scope = |name: &GroupName| snapshot.releasing.is_empty() || snapshot.releasing.contains(name);
-        snapshot.deleted =
-            snapshot.records.keys().filter(|name| !listed.contains(name) && in_scope(name)).cloned().collect();
-        snapshot.groups.retain(|name, _| listed.contains(name) && in_scope(name));
-        self.state.standings.retain(|name, _| listed.contains(name) || snapshot.deleted.contains(name));
-        groups.retain(|group| in_scope(&group.name));
-        Ok(groups)
+    if scope == Scope::All {
+        let Snapshot { groups, machines, .. } = &mut memory.snapshot;
+        let members: HashSet<_> = groups.values().flat_map(|it| &it.group.members).map(|member| &member.id).collect();
+        machines.retain(|id, _| members.contains(id));
     }
+    Ok(())
+}
 
-    async fn read_due(&mut self, now: Timestamp, scope: Scope) -> Result<Vec<Group>, Fault> {
-        let (ports, snapshot, standings) = (&self.ports, &mut self.state.snapshot, &mut self.state.standings);
-        let is_due = |due: Option<Timestamp>| due.is_some_and(|due| due <= now);
-        // Control-plane groups are judged together.
-        let control_plane = standings.values().any(|standing| standing.control_plane && is_due(standing.due));
-        let due =
-            standings.iter().filter(|(_, standing)| is_due(standing.due) || (control_plane && standing.control_plane));
-        let is_warned =
-            |observed: &Observed| observed.group.members.iter().any(|member| snapshot.warnings.contains(&member.id));
-        let due = due.filter(|(name, standing)| {
-            scope != Scope::Warned || standing.control_plane || snapshot.groups.get(name).is_some_and(is_warned)
-        });
-        let names: Vec<_> = due.map(|(name, _)| name.clone()).collect();
-        if names.is_empty() {
-            return Ok(Vec::new());
-        }
-        if !self.settings.events_only {
-            let records = ports.cluster.records(Selection::Named(&names)).await?;
-            for name in &names {
-                snapshot.records.remove(name);
-            }
-            snapshot.records.extend(records);
-        }
-        let groups = ports.cloud.groups(Selection::Named(&names)).await?;
-        snapshot.nodes = ports.cluster.nodes().await?;
-        // One that is gone is left to the next full pass.
-        let listed: BTreeSet<_> = groups.iter().map(|group| &group.name).collect();
-        for name in names.iter().filter(|name| !listed.contains(name)) {
-            standings.remove(name);
-        }
-        Ok(groups)
+async fn read_records(store: &impl Store, memory: &mut Memory, which: Selection<'_>) -> Result<(), Fault> {
+    if memory.settings.events_only {
+        return Ok(());
     }
-
-    fn remember(&mut self, mut group: Group, now: Timestamp) {
-        if let Some(wish) = self.state.pretended.get(&group.name) {
-            Arc::make_mut(&mut group.tags).insert(TAG.into(), wish_name(*wish).into());
-        }
-        let groups = &mut self.state.snapshot.groups;
-        // The process before this one may have written until a moment ago.
-        let first_sight = || History { late_write: Some(now), ..History::default() };
-        let mut history = groups.remove(&group.name).map_or_else(first_sight, |observed| observed.history);
-        let held = group.members.iter().filter(|member| member.lifecycle == Lifecycle::Held);
-        let newly_held = Held { since: now, heartbeat: None, completed: false };
-        let held: BTreeMap<_, _> =
-            held.map(|member| (member.id.clone(), *history.held.get(&member.id).unwrap_or(&newly_held))).collect();
-        history.held = held;
-        groups.insert(group.name.clone(), Observed { group, fresh: true, history });
+    let records = store.records_with_annexes(which).await?;
+    match which {
+        Selection::All => (memory.snapshot.records, memory.survey.annexes) = Default::default(),
+        Selection::Named(names) => names.iter().for_each(|name| memory.forget_record(name)),
     }
+    records.into_iter().for_each(|(name, stored, annex)| memory.keep_record(name, stored, annex));
+    Ok(())
+}
 
-    /// An instance's market never changes, so EC2 is asked again only where the group would not tell of its death.
-    async fn read_machines(&mut self, full: bool) -> Result<(), Fault> {
-        let snapshot = &mut self.state.snapshot;
-        if full {
-            let members: HashSet<_> = snapshot
-                .groups
-                .values()
-                .flat_map(|observed| &observed.group.members)
-                .map(|member| &member.id)
-                .collect();
-            snapshot.machines.retain(|id, _| members.contains(id));
+async fn read_all<C: Cloud, K: Cluster, T>(ports: &Ports<C, K, T>, memory: &mut Memory) -> Result<Vec<Group>, Fault> {
+    let snapshot = &mut memory.snapshot;
+    let mut groups = ports.cloud.groups(Selection::All).await?;
+    let is_ours = |group: &Group| clusters_named(&group.tags).any(|cluster| cluster == snapshot.cluster);
+    let none_found = (memory.last_full.is_none() && !groups.iter().any(is_ours))
+        .then(|| none_found(&snapshot.cluster, &groups))
+        .filter(|news| !memory.report.cluster_news.contains(news));
+    groups.retain(is_ours);
+    snapshot.nodes = ports.cluster.nodes().await?;
+    snapshot.own_node = ports.cluster.own_node().await;
+
+    // A group that has lost its tag may still have something of ours.
+    let claimed = snapshot.nodes.values().filter_map(|node| Some(&node.marks.claim.as_ref()?.group));
+    let known = snapshot.records.keys().chain(snapshot.groups.keys()).chain(claimed);
+    let asked = memory.pretended.keys().chain(&snapshot.releasing);
+    let mut missing: BTreeSet<_> = known.filter(|_| !memory.settings.events_only).chain(asked).collect();
+    for group in &groups {
+        missing.remove(&group.name);
+    }
+    let missing: Vec<_> = missing.into_iter().cloned().collect();
+    if !missing.is_empty() {
+        groups.extend(ports.cloud.groups(Selection::Named(&missing)).await?);
+    }
+    memory.report.cluster_news.extend(none_found.filter(|_| groups.is_empty()));
+
+    let listed: BTreeSet<_> = groups.iter().map(|group| &group.name).collect();
+    let in_scope = |name: &GroupName| snapshot.releasing.is_empty() || snapshot.releasing.contains(name);
+    snapshot.deleted =
+        snapshot.records.keys().filter(|name| !listed.contains(name) && in_scope(name)).cloned().collect();
+    snapshot.groups.retain(|name, _| listed.contains(name) && in_scope(name));
+    memory.standings.retain(|name, _| (listed.contains(name) && in_scope(name)) || snapshot.deleted.contains(name));
+    groups.retain(|group| in_scope(&group.name));
+    Ok(groups)
+}
+
+/// `tagged` are the region's groups that have our tag. The names most like ours come first.
+fn none_found(cluster: &str, tagged: &[Group]) -> News {
+    let named = tagged.iter().flat_map(|group| clusters_named(&group.tags)).unique();
+    let named = some_of(named.sorted_by_cached_key(|name| strsim::levenshtein(cluster, name)));
+    let advice = match (tagged, named.as_str()) {
+        ([], _) => format!("no group in this region has the tag {TAG}, so tag one or check --region"),
+        (_, "") => {
+            format!("the groups with the tag {TAG} name no cluster, so tag them kubernetes.io/cluster/{cluster}")
         }
-        let fresh = snapshot.groups.values().filter(|observed| observed.fresh);
-        let unknown = fresh.flat_map(|observed| &observed.group.members).filter(|member| {
-            member.lifecycle == Lifecycle::Standby
-                || !(member.lifecycle == Lifecycle::Leaving || snapshot.machines.contains_key(&member.id))
-        });
-        let mut wanted: Vec<InstanceId> = unknown.map(|member| member.id.clone()).collect();
-        for (id, node) in snapshot.nodes.iter() {
-            let group = node.marks.claim.as_ref().and_then(|claim| snapshot.groups.get(&claim.group));
-            if group.is_some_and(|observed| observed.fresh && observed.group.member(id).is_none()) {
-                snapshot.machines.remove(id);
-                wanted.push(id.clone());
-            }
+        _ => format!("the groups with the tag {TAG} belong to {named}, so check --cluster-name"),
+    };
+    News::NoGroups { cluster: cluster.into(), advice }
+}
+
+async fn read_due<C: Cloud, K: Cluster + Store, T>(
+    ports: &Ports<C, K, T>,
+    memory: &mut Memory,
+    most: usize,
+    now: Timestamp,
+) -> Result<Vec<Group>, Fault> {
+    let is_due = |due: Option<Timestamp>| due.is_some_and(|due| due <= now);
+    let (control_plane, workers): (Vec<_>, Vec<_>) = memory.standings.iter().partition(|(_, it)| it.control_plane);
+    let mut names: Vec<_> = workers.iter().filter(|(_, it)| is_due(it.due)).map(|(name, _)| (*name).clone()).collect();
+    turns::choose(memory, &mut names, most, now);
+    // Control-plane groups are judged together.
+    if control_plane.iter().any(|(_, standing)| is_due(standing.due)) {
+        names.extend(control_plane.iter().map(|(name, _)| (*name).clone()));
+    }
+    if names.is_empty() {
+        return Ok(Vec::new());
+    }
+    read_records(&ports.cluster, memory, Selection::Named(&names)).await?;
+    let groups = ports.cloud.groups(Selection::Named(&names)).await?;
+    memory.snapshot.nodes = ports.cluster.nodes().await?;
+    // One that is gone is left to the next full pass.
+    let listed: BTreeSet<_> = groups.iter().map(|group| &group.name).collect();
+    for name in names.iter().filter(|name| !listed.contains(name)) {
+        memory.standings.remove(name);
+    }
+    Ok(groups)
+}
+
+fn remember(memory: &mut Memory, mut group: Group, now: Timestamp) {
+    if let Some(market) = memory.pretended.get(&group.name) {
+        Arc::make_mut(&mut group.tags).insert(TAG.into(), wish_name(*market).into());
+    }
+    let groups = &mut memory.snapshot.groups;
+    // The process before this one may have written until a moment ago.
+    let first_sight = || History { late_write: Some(now), ..History::default() };
+    let mut history = groups.remove(&group.name).map_or_else(first_sight, |observed| observed.history);
+    let held = group.members.iter().filter(|member| member.lifecycle == Lifecycle::Held);
+    let newly_held = Held { since: now, heartbeat: None, completed: false };
+    let held: BTreeMap<_, _> =
+        held.map(|member| (member.id.clone(), *history.held.get(&member.id).unwrap_or(&newly_held))).collect();
+    history.held = held;
+    groups.insert(group.name.clone(), Observed { group, fresh: true, history });
+}
+
+/// Where we do not know what was last written, by an earlier leader or a pass that was cut short, it may have been
+/// anything, a moment ago.
+pub(super) fn assume_unseen_writes(memory: &mut Memory, now: Timestamp) {
+    for (name, Observed { history, .. }) in memory.snapshot.groups.iter_mut().filter(|(_, observed)| observed.fresh) {
+        let cut_short = memory.standings.get_mut(name).is_some_and(|standing| std::mem::take(&mut standing.in_doubt));
+        if cut_short || history.switched.is_none() {
+            (history.late_write, history.switched, history.unprotected) = (Some(now), Some(now), Some(now));
         }
-        if wanted.is_empty() {
-            return Ok(());
+        if cut_short {
+            memory.snapshot.catalog.copies.forget(&());
         }
-        match self.ports.cloud.machines(&wanted).await {
-            Ok(machines) => snapshot.machines.extend(machines),
+    }
+}
+
+/// An instance's market never changes, so EC2 is asked again only where the group would not tell of its death.
+pub(super) fn ask_for_machines<'a>(round: &mut Round<'_, 'a>, cloud: &'a impl Cloud, snapshot: &mut Snapshot) {
+    let fresh = snapshot.groups.values().filter(|observed| observed.fresh);
+    let unknown = fresh.flat_map(|observed| &observed.group.members).filter(|member| {
+        member.lifecycle == Lifecycle::Standby
+            || !(member.lifecycle == Lifecycle::Leaving || snapshot.machines.contains_key(&member.id))
+    });
+    let mut wanted: Vec<InstanceId> = unknown.map(|member| member.id.clone()).collect();
+    for (id, node) in snapshot.nodes.iter() {
+        let group = node.marks.claim.as_ref().and_then(|claim| snapshot.groups.get(&claim.group));
+        if group.is_some_and(|observed| observed.fresh && observed.group.member(id).is_none()) {
+            snapshot.machines.remove(id);
+            wanted.push(id.clone());
+        }
+    }
+    if wanted.is_empty() {
+        return;
+    }
+    let read = async move {
+        let answer = cloud.machines(&wanted).await;
+        Box::new(move |memory: &mut Memory| match answer {
+            Ok(machines) => memory.snapshot.machines.extend(machines),
             // Only the groups with new instances need wait for this.
             Err(fault) if fault.kind == FaultKind::Transient => tracing::warn!("{fault}"),
-            Err(fault) => return Err(fault),
-        }
-        Ok(())
-    }
+            Err(fault) => memory.ec2_refusal = Some(fault),
+        }) as Finding
+    };
+    round.slowly("its instances", read.boxed_local());
 }

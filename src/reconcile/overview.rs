@@ -2,30 +2,43 @@
 
 use itertools::Itertools;
 
-use super::{Overview, Reconciler};
-use crate::plan;
+use super::memory::Memory;
+use crate::{
+    model::{GroupName, GroupStatus, InstanceType, Price, Recommendation, Timestamp, Zone},
+    plan,
+};
 
-impl<C, K, T> Reconciler<C, K, T> {
-    pub fn overview(&self) -> Overview {
-        let (snapshot, mut overview) = (&self.state.snapshot, Overview::default());
-        for (name, observed) in &snapshot.groups {
-            let standing = self.state.standings.get(name);
-            let reasons = standing.map(|standing| standing.reasons.clone()).unwrap_or_default();
-            overview.groups.push(plan::status(snapshot, &observed.group, reasons));
-            overview
-                .recommendations
-                .extend(standing.and_then(|standing| Some((name.clone(), standing.recommendation?))));
-        }
-        let (spot, on_demand) = (&snapshot.catalog.spot_prices, &snapshot.catalog.on_demand_prices);
-        for (product, zones, _) in spot.values().dedup_by(|one, other| one.0.instance_type == other.0.instance_type) {
-            overview
-                .spot_prices
-                .extend(zones.iter().map(|(zone, price)| (product.instance_type.clone(), zone.clone(), *price)));
-        }
-        let listed = on_demand.values().map(|(product, price, _)| (product.instance_type.clone(), *price));
-        overview.on_demand_prices = listed.dedup_by(|one, other| one.0 == other.0).collect();
-        overview.spot_prices_read = spot.values().map(|(_, _, read)| read).min();
-        overview.on_demand_prices_read = on_demand.values().map(|(_, _, read)| read).min();
-        overview
+/// The fleet as of the latest pass over each group.
+#[derive(Debug, Default)]
+pub struct Overview {
+    pub groups: Vec<GroupStatus>,
+    /// A group is missing while its price is unknown.
+    pub recommendations: Vec<(GroupName, Recommendation)>,
+    /// For a type in use with several operating systems, the first of them.
+    pub spot_prices: Vec<(InstanceType, Zone, Price)>,
+    pub on_demand_prices: Vec<(InstanceType, Price)>,
+    /// When the oldest spot price in use was read.
+    pub spot_prices_read: Option<Timestamp>,
+    pub on_demand_prices_read: Option<Timestamp>,
+}
+
+/// A group's status has only the reasons that it can hold: [`Memory::waits`] has them all.
+pub(crate) fn overview(memory: &Memory) -> Overview {
+    let (snapshot, mut overview) = (&memory.snapshot, Overview::default());
+    for (name, observed) in &snapshot.groups {
+        let reasons = memory.waits(name).filter_map(|wait| wait.why.core().cloned()).collect();
+        overview.groups.push(plan::status(snapshot, &observed.group, reasons));
+        let recommendation = memory.standings.get(name).and_then(|standing| standing.recommendation);
+        overview.recommendations.extend(recommendation.map(|recommendation| (name.clone(), recommendation)));
     }
+    let (spot, on_demand) = (&snapshot.catalog.spot_prices, &snapshot.catalog.on_demand_prices);
+    for (product, zones, _) in spot.values().dedup_by(|one, other| one.0.instance_type == other.0.instance_type) {
+        let prices = zones.iter().map(|(zone, price)| (product.instance_type.clone(), zone.clone(), *price));
+        overview.spot_prices.extend(prices);
+    }
+    let listed = on_demand.values().map(|(product, price, _)| (product.instance_type.clone(), *price));
+    overview.on_demand_prices = listed.dedup_by(|one, other| one.0 == other.0).collect();
+    overview.spot_prices_read = spot.values().map(|(_, _, read)| read).min();
+    overview.on_demand_prices_read = on_demand.values().map(|(_, _, read)| read).min();
+    overview
 }

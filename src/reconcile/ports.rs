@@ -6,10 +6,21 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use crate::model::{
-    Answer, Blueprint, CloudWrite, ExtrasByNode, Fault, Group, GroupName, Hooks, Image, ImageDemands, ImageId,
+    Annex, Answer, Blueprint, CloudWrite, ExtrasByNode, Fault, Group, GroupName, Hooks, Image, ImageDemands, ImageId,
     InstanceId, InstanceType, LaunchDemands, LaunchFailure, Lookalikes, Machine, Marking, NodeName, Nodes, Pod, PodId,
     Price, Product, Record, Revision, Source, Stored, Timestamp, TypeDetails, TypeInfo, Uid, ZonePrices,
 };
+
+/// Calls of one kind made at once: enough that a slow one holds no other up, few enough to leave cluster-autoscaler its
+/// share of the account's API allowance.
+pub(crate) const CONCURRENCY: usize = 8;
+
+/// The outside world.
+pub struct Ports<C, K, T> {
+    pub cloud: C,
+    pub cluster: K,
+    pub clock: T,
+}
 
 /// One answer for each key that was asked for, in any order, so that one key's trouble does not hide the others.
 pub type Answers<K, V> = Vec<(K, Answer<V>)>;
@@ -86,6 +97,22 @@ pub trait Store {
     /// Fails as outdated unless the record is still at `revision`, or with None does not exist.
     async fn save(&self, group: &GroupName, record: &Record, revision: Option<&Revision>) -> Result<Revision, Fault>;
     async fn delete(&self, group: &GroupName, revision: &Revision) -> Result<(), Fault>;
+
+    /// [`Self::records`], each with what is stored beside it. By default nothing is.
+    async fn records_with_annexes(&self, which: Selection<'_>) -> Result<Vec<(GroupName, Stored, Annex)>, Fault> {
+        Ok(self.records(which).await?.into_iter().map(|(group, stored)| (group, stored, Annex::default())).collect())
+    }
+
+    /// [`Self::save`], with the annex in the same write. By default the annex is lost, which costs only time.
+    async fn save_with_annex(
+        &self,
+        group: &GroupName,
+        record: &Record,
+        _annex: &Annex,
+        revision: Option<&Revision>,
+    ) -> Result<Revision, Fault> {
+        self.save(group, record, revision).await
+    }
 }
 
 /// One receipt of a queue message.
@@ -99,6 +126,11 @@ pub struct Delivery {
 
 pub trait Clock {
     fn now(&self) -> Timestamp;
+
+    /// Ends once that time has come. By default it never does, and a pass then waits for its slowest read.
+    async fn sleep_until(&self, _time: Timestamp) {
+        std::future::pending().await
+    }
 }
 
 /// Asked before every write: whether this process may still act.

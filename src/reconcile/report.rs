@@ -1,9 +1,21 @@
 //! What a pass tells whoever runs it.
 
-use crate::model::{
-    Disposal, Fault, GroupName, GroupStatus, InstanceType, Notice, Price, Recommendation, Timestamp, Zone,
-};
+use crate::model::{Disposal, Fault, GroupName, News, Notice};
 
+#[derive(Debug, Default)]
+pub(crate) struct Report {
+    /// It read every group, not only those with work under way.
+    pub full: bool,
+    pub news: Vec<(GroupName, News)>,
+    /// What concerns no one group.
+    pub cluster_news: Vec<News>,
+    /// Writes for which a right is missing.
+    pub denied: Vec<(GroupName, Fault)>,
+    /// The receipts of queue messages that may now be deleted.
+    pub finished_messages: Vec<(String, Disposal)>,
+}
+
+/// What a pass did, as far as a [`Notice`] can tell it.
 #[derive(Debug, Default)]
 pub struct PassReport {
     /// It read every group, not only those with work under way.
@@ -15,16 +27,21 @@ pub struct PassReport {
     pub finished_messages: Vec<(String, Disposal)>,
 }
 
-/// The fleet as of the latest pass over each group.
-#[derive(Debug, Default)]
-pub struct Overview {
-    pub groups: Vec<GroupStatus>,
-    /// A group is missing while its price is unknown.
-    pub recommendations: Vec<(GroupName, Recommendation)>,
-    /// For a type in use with several operating systems, the first of them.
-    pub spot_prices: Vec<(InstanceType, Zone, Price)>,
-    pub on_demand_prices: Vec<(InstanceType, Price)>,
-    /// When the oldest spot price in use was read.
-    pub spot_prices_read: Option<Timestamp>,
-    pub on_demand_prices_read: Option<Timestamp>,
+impl From<Report> for PassReport {
+    fn from(Report { full, news, denied, finished_messages, .. }: Report) -> Self {
+        let notices = news.into_iter().filter_map(|(group, news)| Some((group, news.into_core()?))).collect();
+        Self { full, notices, denied, finished_messages }
+    }
+}
+
+impl From<&PassReport> for Report {
+    fn from(PassReport { full, notices, denied, finished_messages }: &PassReport) -> Self {
+        Self {
+            full: *full,
+            news: notices.iter().map(|(group, notice)| (group.clone(), notice.clone().into())).collect(),
+            cluster_news: Vec::new(),
+            denied: denied.clone(),
+            finished_messages: finished_messages.clone(),
+        }
+    }
 }

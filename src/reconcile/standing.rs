@@ -1,163 +1,129 @@
-//! What is remembered of a group from one pass to the next, and when it is next due.
+//! What is remembered of a group from one pass to the next.
 
-use super::{
-    BUSY_INTERVAL, FOLLOW_UP, State,
-    execute::{Outcome, Refusal},
+use crate::model::{
+    Fault, News, Operation, Reason, Recommendation, SignedDuration, Streak, Timestamp, Wait, Why, minutes,
 };
-use crate::{
-    model::{
-        Action, Catalog, CloudWrite, FaultKind, History, Notice, Observed, Reason, Recommendation, Stored, TAG,
-        Timestamp, later,
-    },
-    plan::{GroupPlan, READ_LAG, RecordChange},
-};
+
+/// A wait that comes back within this time is not told again, or one that comes and goes would be told at every pass.
+pub(super) const QUIET_TIME: SignedDuration = minutes(5);
+
+/// Why a group waits, and since when.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Waiting {
+    pub why: Why,
+    /// When this leader first saw it.
+    pub since: Timestamp,
+    /// When it ends by itself, or is given up.
+    pub until: Option<Timestamp>,
+}
 
 #[derive(Default)]
-pub struct Standing {
-    pub reasons: Vec<Reason>,
+pub(super) struct Standing {
+    pub waits: Vec<Waiting>,
+    /// The waits of the last few minutes that are over, and when each ended.
+    ended: Vec<(Why, Timestamp)>,
     /// None while the next full pass is soon enough.
     pub due: Option<Timestamp>,
     pub control_plane: bool,
+    pub drains_interrupted: bool,
     pub recommendation: Option<Recommendation>,
-    pub refusals: Vec<Refusal>,
+    pub earlier: EarlierWrites,
+    /// What the last plan had to tell.
+    pub told: Vec<News>,
     /// The last pass could not store its record.
     pub unrecorded: bool,
+    /// A pass has begun its writes, and has not seen how they ended.
+    pub in_doubt: bool,
+    /// Its last writes hung, so the other groups' go first.
+    pub slow: bool,
     /// When the queue last said that something had happened to it.
     pub announced: Option<Timestamp>,
 }
 
-pub fn conclude(state: &mut State, plan: GroupPlan, outcome: Outcome, planned_at: Timestamp, now: Timestamp) {
-    let GroupPlan { name, record, mut notices, mut reasons, busy, wake, control_plane, aim, recommendation, .. } = plan;
-    let snapshot = &mut state.snapshot;
-    let unrecorded = outcome.record.is_err();
-    let mut faults = Vec::new();
-    match (record, outcome.record) {
-        (RecordChange::Save(record), Ok(Some(revision))) => {
-            drop(snapshot.records.insert(name.clone(), Stored { revision, record: Ok(*record) }))
-        }
-        (RecordChange::Delete, Ok(_)) => drop(snapshot.records.remove(&name)),
-        (_, Ok(_)) => {}
-        (_, Err(fault)) => {
-            notices.clear();
-            faults.push(fault);
-        }
-    }
+/// How the writes ended that the plan has asked for pass after pass.
+#[derive(Clone, Default)]
+pub(super) struct EarlierWrites {
+    pub done: Vec<Operation>,
+    pub refused: Vec<Refusal>,
+}
 
-    let mut observed = snapshot.groups.get_mut(&name);
-    let (mut progressed, mut standby_refused) = (false, None);
-    for (action, result) in outcome.attempts {
-        progressed |= result.is_ok();
-        if let Action::Cloud(write) = action {
-            forget_what_it_outdates(&mut snapshot.catalog, &write, result.is_ok());
-            if let (CloudWrite::EnterStandby { instance, .. }, Err(fault)) = (&write, &result)
-                && fault.kind.is_lasting()
-            {
-                standby_refused = Some(instance.clone());
+#[derive(Clone)]
+pub(super) struct Refusal {
+    pub operation: Operation,
+    pub fault: Fault,
+    pub streak: Streak,
+}
+
+impl Standing {
+    /// Replaces its waits, and returns those that are worth telling.
+    pub fn set_waits(&mut self, waits: Vec<Wait>, now: Timestamp) -> Vec<Why> {
+        let mut before = std::mem::take(&mut self.waits);
+        self.ended.retain(|(_, at)| now.duration_since(*at) < QUIET_TIME);
+        let mut news = Vec::new();
+        for Wait { why, until } in waits {
+            let since = before.iter().find(|old| is_same(&old.why, &why)).map(|old| old.since);
+            if since.is_none() && is_told(&why) && !self.ended.iter().any(|(old, _)| is_same(old, &why)) {
+                news.push(why.clone());
             }
-            observed.iter_mut().for_each(|observed| note_attempt(&mut observed.history, &write, now));
-            if result.is_ok() {
-                observed.iter_mut().for_each(|observed| note_hook_write(&mut observed.history, &write, now));
-                notices.extend((!matches!(write, CloudWrite::Heartbeat(_))).then_some(Notice::Changed(write)));
-            }
+            self.ended.retain(|(old, _)| !is_same(old, &why));
+            self.waits.push(Waiting { why, since: since.unwrap_or(now), until });
         }
-        faults.extend(result.err());
-    }
-    for fault in faults {
-        tracing::debug!(group = %name, "{fault}");
-        if fault.kind == FaultKind::Denied {
-            state.report.denied.push((name.clone(), fault.clone()));
-        }
-        let reason = Reason::WriteFailed(fault.text);
-        if !matches!(fault.kind, FaultKind::Outdated | FaultKind::NotLeader) && !reasons.contains(&reason) {
-            reasons.push(reason);
-        }
+        before.retain(|old| is_told(&old.why) && !self.waits.iter().any(|wait| is_same(&wait.why, &old.why)));
+        self.ended.extend(before.into_iter().map(|old| (old.why, now)));
+        news
     }
 
-    let unread = reasons.iter().any(|reason| matches!(reason, Reason::ReadFailed(_)));
-    let mut is_done_with = false;
-    if let Some(observed) = observed {
-        let looked_into = !unrecorded && !matches!(snapshot.details.launch_failures.get(&name), Some(Err(_)));
-        note_size(observed, looked_into, planned_at);
-        observed.history.first_pass.get_or_insert(planned_at);
-        if now.duration_since(planned_at) > FOLLOW_UP {
-            observed.history.late_write = Some(now);
+    /// Leaves it for a later pass, without costing it its place in the line.
+    pub fn put_off(&mut self, now: Timestamp) {
+        self.due = Some(self.due.map_or(now, |due| due.min(now)));
+        if !self.waits.iter().any(|wait| wait.why == Why::AwaitingTurn) {
+            self.waits.push(Waiting { why: Why::AwaitingTurn, since: now, until: None });
         }
-        observed.history.standby_refused = standby_refused;
-        observed.history.aim = aim.or(observed.history.aim);
-        if reasons.iter().any(|reason| matches!(reason, Reason::LaunchFailing(_))) {
-            // Somebody may have deleted what it launches from.
-            snapshot.catalog.blueprints.forget(&observed.group.launch.source());
-        }
-        is_done_with =
-            !(observed.group.tags.contains_key(TAG) || busy || unread || snapshot.records.contains_key(&name));
-    }
-
-    let standing = state.standings.entry(name.clone()).or_default();
-    notices.extend(reasons.iter().filter(|reason| is_news(reason, &standing.reasons)).cloned().map(Notice::Waiting));
-    state.report.notices.extend(notices.into_iter().map(|notice| (name.clone(), notice)));
-    // What the queue has announced may not have shown in this read yet.
-    let announced = standing.announced.filter(|at| planned_at.duration_since(*at) < READ_LAG);
-    let busy = busy || announced.is_some();
-    let soon = later(now, if progressed { FOLLOW_UP } else { BUSY_INTERVAL });
-    let wake = wake.map(|wake| if wake > now { wake } else { soon });
-    let due = [(busy || unrecorded).then_some(soon), wake].into_iter().flatten().min();
-    *standing =
-        Standing { reasons, due, control_plane, recommendation, refusals: outcome.refusals, unrecorded, announced };
-    if is_done_with {
-        state.standings.remove(&name);
-        snapshot.groups.remove(&name);
     }
 }
 
-fn is_news(reason: &Reason, before: &[Reason]) -> bool {
-    match reason {
+fn is_same(one: &Why, other: &Why) -> bool {
+    match one {
         // Its figure moves with every price.
-        Reason::SpotTooDear(_) => !before.iter().any(|old| old.label() == reason.label()),
-        // A notice of its own has told of it.
-        Reason::Draining(_) | Reason::AwaitingNewcomer(_) | Reason::Undoing(_) => false,
-        _ => !before.contains(reason),
+        Why::Core(Reason::SpotTooDear(_)) => one.label() == other.label(),
+        _ => one == other,
     }
 }
 
-fn forget_what_it_outdates(catalog: &mut Catalog, write: &CloudWrite, succeeded: bool) {
-    match write {
-        CloudWrite::EnsureCopy(spec) => {
-            catalog.copies.forget(&());
-            catalog.blueprints.forget(if succeeded { &spec.copy } else { &spec.origin });
-        }
-        CloudWrite::DeleteCopy(copy) => {
-            catalog.copies.forget(&());
-            catalog.blueprints.forget(copy);
-        }
-        CloudWrite::Update(update) if !succeeded => {
-            update.launch.iter().for_each(|change| catalog.blueprints.forget(&change.to.source()));
-        }
-        _ => {}
-    }
+/// The steps of a replacement have news of their own, and a turn comes within moments.
+fn is_told(why: &Why) -> bool {
+    !matches!(
+        why,
+        Why::Core(Reason::Draining(_) | Reason::AwaitingNewcomer(_) | Reason::Undoing(_)) | Why::AwaitingTurn
+    )
 }
 
-fn note_attempt(history: &mut History, write: &CloudWrite, now: Timestamp) {
-    match write {
-        CloudWrite::Update(update) if update.launch.is_some() => history.switched = Some(now),
-        CloudWrite::Unprotect(_) => history.unprotected = Some(now),
-        _ => {}
-    }
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::later;
 
-/// A group does not show which of its hooks still hold an instance.
-fn note_hook_write(history: &mut History, write: &CloudWrite, now: Timestamp) {
-    if let CloudWrite::Heartbeat(instance) | CloudWrite::CompleteHook(instance) = write
-        && let Some(held) = history.held.get_mut(instance)
-    {
-        held.heartbeat = Some(now);
-        held.completed = matches!(write, CloudWrite::CompleteHook(_));
+    fn at(minute: i64) -> Timestamp {
+        later(Timestamp::UNIX_EPOCH, minutes(minute))
     }
-}
 
-fn note_size(Observed { group, history, .. }: &mut Observed, looked_into: bool, read_at: Timestamp) {
-    if group.capacity() < group.desired {
-        history.short_since.get_or_insert(read_at);
-    } else if looked_into || history.short_since.is_none() {
-        (history.last_full, history.short_since) = (Some(read_at), None);
+    #[test]
+    fn a_wait_keeps_its_start_while_its_figure_moves() {
+        let mut standing = Standing::default();
+        assert_eq!(standing.set_waits(vec![Reason::SpotTooDear(91).into()], at(1)).len(), 1);
+        let news = standing.set_waits(vec![Reason::SpotTooDear(95).into(), Reason::Soaking.into()], at(2));
+        assert_eq!(news, [Reason::Soaking.into()]);
+        assert_eq!(standing.waits.iter().map(|wait| wait.since).collect::<Vec<_>>(), [at(1), at(2)]);
+    }
+
+    #[test]
+    fn a_wait_that_comes_and_goes_is_told_again_only_after_a_quiet_time() {
+        let mut standing = Standing::default();
+        let mut told = |minute, waits: bool| {
+            standing.set_waits(waits.then(|| Reason::Resizing.into()).into_iter().collect(), at(minute)).len()
+        };
+        assert_eq!((0..20).map(|minute| told(minute, minute % 2 == 0)).sum::<usize>(), 1);
+        assert_eq!(told(25, true), 1);
     }
 }

@@ -1,48 +1,111 @@
-//! Running the real reconciler against the simulated world.
+//! Running the leader's real loop against the simulated world, on its virtual clock.
 
 use std::{
+    future::poll_fn,
+    num::NonZeroU32,
     pin::pin,
-    task::{Context, Poll, Waker},
+    rc::Rc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    task::{Context, Poll, Wake, Waker},
 };
 
-use super::{CLUSTER, Happening, Seconds, State, World};
+use futures_util::{FutureExt, future::LocalBoxFuture};
+
+use super::{CLUSTER, Happening, Seconds, State, World, timers::Timers};
 use crate::{
-    model::Settings,
-    reconcile::{Delivery, Ports, Reconciler},
+    daemon::{Bell, CALLS_PER_SECOND, Leader},
+    model::{Options, Settings},
+    reconcile::{Ports, Reconciler, unless},
 };
-
-/// How long SQS hides a message that has been received and not deleted.
-const VISIBILITY: Seconds = 30;
 
 pub type Daemon = Reconciler<World, World, World>;
+
+type SimulatedLeader = Box<Leader<World, World, World, World, World>>;
 
 pub struct Simulation {
     pub world: World,
     /// How long after a crash the next process takes over.
     pub restart_delay: Seconds,
+    /// Sets how many groups a pass serves, from the next process on. The calls themselves are not paced.
+    pub aws_calls_per_second: NonZeroU32,
     /// None for a world without a daemon.
     settings: Option<Settings>,
-    daemon: Option<Daemon>,
-    starts_at: Seconds,
+    options: Options,
+    process: Process,
+    woken: Arc<Woken>,
+    waker: Waker,
+}
+
+enum Process {
+    Down {
+        until: Seconds,
+    },
+    /// Between two calls of its loop.
+    Halted(SimulatedLeader),
+    Leading {
+        work: LocalBoxFuture<'static, SimulatedLeader>,
+        stop: Rc<Bell>,
+    },
+}
+
+#[derive(Default)]
+struct Woken(AtomicBool);
+
+impl Wake for Woken {
+    fn wake(self: Arc<Self>) {
+        self.0.store(true, Ordering::Relaxed);
+    }
 }
 
 impl Simulation {
     pub fn new(world: World, settings: Option<Settings>) -> Self {
-        Self { world, restart_delay: 15, settings, daemon: None, starts_at: 0 }
+        let woken = Arc::<Woken>::default();
+        Self {
+            world,
+            restart_delay: 15,
+            aws_calls_per_second: CALLS_PER_SECOND,
+            settings,
+            options: Options::default(),
+            process: Process::Down { until: 0 },
+            waker: woken.clone().into(),
+            woken,
+        }
+    }
+
+    /// From the next process on.
+    #[must_use]
+    pub fn with_options(self, options: Options) -> Self {
+        Self { options, ..self }
     }
 
     pub fn now(&self) -> Seconds {
         self.world.look().now
     }
 
+    /// None while it is down. Time passes if it first has writes to finish.
     pub fn daemon(&mut self) -> Option<&mut Daemon> {
-        self.daemon.as_mut()
+        while let Process::Leading { stop, .. } = &self.process {
+            stop.ring();
+            if !self.poll() {
+                self.move_clock(Seconds::MAX);
+            }
+        }
+        match &mut self.process {
+            Process::Halted(leader) => Some(&mut leader.reconciler),
+            _ => None,
+        }
     }
 
     /// Kills the daemon; a new process starts after `downtime`.
     pub fn kill(&mut self, downtime: Seconds) {
-        self.world.change().tell(Happening::Fault("the daemon is down"));
-        (self.daemon, self.starts_at) = (None, self.now() + downtime);
+        self.process = Process::Down { until: self.now() + downtime };
+        let mut state = self.world.change();
+        state.timers = Timers::default();
+        state.shown.clear();
+        state.tell(Happening::Fault("the daemon is down"));
     }
 
     pub fn run_for(&mut self, duration: Seconds) {
@@ -63,69 +126,82 @@ impl Simulation {
 
     pub fn run_until(&mut self, end: Seconds) {
         loop {
-            let next = {
-                let mut state = self.world.0.borrow_mut();
-                let next = self.next_turn(&state).min(state.next_event).min(end);
-                state.advance_to(next);
-                state.now
-            };
-            if self.daemon.is_none() && next >= self.starts_at {
-                let ports = Ports { cloud: self.world.clone(), cluster: self.world.clone(), clock: self.world.clone() };
-                self.daemon = self.settings.clone().map(|settings| Reconciler::new(ports, CLUSTER, settings));
-            }
-            self.deliver();
-            if self.daemon.as_ref().is_some_and(|daemon| daemon.due() <= State::timestamp(next)) {
-                self.pass();
-            } else if next >= end {
+            self.move_clock(end);
+            self.start_if_due();
+            if !self.poll() && self.now() >= end {
                 return;
             }
         }
     }
 
-    /// When the daemon next has something to do.
-    fn next_turn(&self, state: &State) -> Seconds {
-        let Some(daemon) = &self.daemon else {
-            return if self.settings.is_some() { self.starts_at } else { Seconds::MAX };
+    /// To the next moment at which anything happens, and wakes whoever waits for it.
+    fn move_clock(&mut self, end: Seconds) {
+        let state = &mut *self.world.0.borrow_mut();
+        let (message, timer) = (state.next_message(), state.timers.next());
+        let turn = match self.process {
+            Process::Down { until } => self.settings.as_ref().map_or(Seconds::MAX, |_| until),
+            Process::Leading { .. } if !self.woken.0.load(Ordering::Relaxed) => message.min(timer),
+            _ => state.now,
         };
-        let due = daemon.due().duration_since(State::timestamp(0));
-        let due = due.as_secs() + Seconds::from(due.subsec_nanos() > 0);
-        state.queue.iter().flatten().map(|message| message.visible_at).fold(due, Seconds::min)
+        state.advance_to(turn.min(state.next_event).min(end).max(state.now));
+        if timer <= state.now {
+            state.timers.wake_due(state.now);
+        }
+        if state.next_message() <= state.now {
+            state.timers.receiver.take().into_iter().for_each(Waker::wake);
+        }
     }
 
-    fn deliver(&mut self) {
-        let Some(daemon) = &mut self.daemon else { return };
-        let deliveries: Vec<_> = {
-            let state = &mut *self.world.0.borrow_mut();
-            let visible = state.queue.iter_mut().flatten().filter(|message| message.visible_at <= state.now);
-            let receive = |message: &mut super::QueuedMessage| {
-                message.visible_at = state.now + VISIBILITY;
-                Delivery { id: message.id.to_string(), receipt: message.id.to_string(), body: message.body.clone() }
+    fn start_if_due(&mut self) {
+        if let (Process::Down { until }, Some(settings)) = (&self.process, &self.settings)
+            && self.now() >= *until
+        {
+            let world = || self.world.clone();
+            let ports = Ports { cloud: world(), cluster: world(), clock: world() };
+            let reconciler = Reconciler::new(ports, CLUSTER, settings.clone()).with_options(self.options.clone());
+            let leader = Leader::new(reconciler, Some(world()), world(), self.aws_calls_per_second);
+            self.process = Process::Halted(Box::new(leader));
+        }
+        if matches!(self.process, Process::Halted(_))
+            && let Process::Halted(mut leader) = std::mem::replace(&mut self.process, Process::Down { until: 0 })
+        {
+            let (world, stop) = (self.world.clone(), Rc::<Bell>::default());
+            let bell = stop.clone();
+            let work = async move {
+                // It is asked whenever the loop waits, as the call that sets it then does.
+                let is_cancelled = || std::mem::take(&mut world.0.borrow_mut().faults.cancelled);
+                let cancelled = poll_fn(|_| if is_cancelled() { Poll::Ready(()) } else { Poll::Pending });
+                if unless(cancelled, leader.lead(bell.rung())).await.is_none() {
+                    world.take_time(1).await;
+                }
+                leader
             };
-            visible.map(receive).collect()
-        };
-        for delivery in deliveries {
-            daemon.deliver(delivery);
+            self.process = Process::Leading { work: work.boxed_local(), stop };
+            self.waker.wake_by_ref();
         }
     }
 
-    fn pass(&mut self) {
-        let Some(daemon) = &mut self.daemon else { return };
-        let report = Self::finish(daemon.pass());
-        let mut state = self.world.0.borrow_mut();
-        if std::mem::take(&mut state.faults.crashed) {
-            drop(state);
-            return self.kill(self.restart_delay);
+    /// Lets the daemon run until it waits. False if it had nothing to do.
+    fn poll(&mut self) -> bool {
+        let Process::Leading { work, .. } = &mut self.process else { return false };
+        if !self.woken.0.swap(false, Ordering::Relaxed) {
+            return false;
         }
-        let Ok(report) = report else { return };
-        for (receipt, _) in report.finished_messages {
-            state.queue.iter_mut().for_each(|queue| queue.retain(|message| message.id.to_string() != receipt));
+        self.world.0.borrow_mut().timers.driven = true;
+        let outcome = work.poll_unpin(&mut Context::from_waker(&self.waker));
+        self.world.0.borrow_mut().timers.driven = false;
+        if let Poll::Ready(leader) = outcome {
+            self.process = Process::Halted(leader);
+            self.world.0.borrow_mut().timers = Timers::default();
         }
-        for (group, notice) in report.notices {
-            state.tell(Happening::Told(group, notice));
+        let crashed = std::mem::take(&mut self.world.0.borrow_mut().faults.crashed);
+        if crashed {
+            self.kill(self.restart_delay);
         }
+        true
     }
 
-    /// The simulated world never keeps a call waiting, so its futures need no runtime.
+    /// Runs a future that uses the simulated ports outside a simulation. A call that takes time moves the clock.
     pub fn finish<T>(future: impl Future<Output = T>) -> T {
         let mut future = pin!(future);
         loop {

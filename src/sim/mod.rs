@@ -14,6 +14,9 @@ mod region;
 mod scaling;
 mod setup;
 mod spot;
+mod surroundings;
+mod timers;
+mod trouble;
 
 use std::{
     cell::{Ref, RefCell, RefMut},
@@ -28,8 +31,10 @@ pub use journal::{Cause, Happening};
 pub use region::{Catalog, Instance, ScalingGroup};
 pub use setup::{CLUSTER, GroupSpec, Shape};
 pub use spot::{Room, SpotMarket};
+pub use surroundings::Shown;
+pub use trouble::{Call, Effect, Trouble};
 
-use crate::model::{GroupName, Stored, Timestamp};
+use crate::model::{Annex, GroupName, Stored, Timestamp};
 
 /// Seconds since the simulation began.
 pub type Seconds = i64;
@@ -126,6 +131,8 @@ pub struct State {
     pub spot: SpotMarket,
     pub cluster: Cluster,
     pub records: BTreeMap<GroupName, Stored>,
+    /// What is stored beside each record.
+    pub annexes: BTreeMap<GroupName, Annex>,
     /// Records pass through their JSON form as they are saved.
     pub serialises_records: bool,
     /// None without an interruption queue.
@@ -133,6 +140,11 @@ pub struct State {
     pub witness: Option<Witness>,
     /// The calls made to AWS.
     pub calls: u64,
+    /// Why each group waits, as of the daemon's last pass. Empty while it is down.
+    pub shown: BTreeMap<GroupName, Vec<Shown>>,
+    /// When the daemon told what of which group, by the Event's reason.
+    pub announced: Vec<(Seconds, GroupName, &'static str)>,
+    timers: timers::Timers,
     /// When something next happens by itself.
     next_event: Seconds,
     group_indices: BTreeMap<GroupName, usize>,

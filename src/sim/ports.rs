@@ -5,10 +5,10 @@ use std::{
     sync::Arc,
 };
 
-use super::{Cluster as SimCluster, Happening, State, World, faults::Api};
+use super::{Cluster as SimCluster, Happening, Seconds, State, World, trouble::Call};
 use crate::{
     model::{
-        Blueprint, CloudWrite, CopyName, Fault, FaultKind, Group, GroupName, Hooks, Image, ImageId, InstanceId,
+        Annex, Blueprint, CloudWrite, CopyName, Fault, FaultKind, Group, GroupName, Hooks, Image, ImageId, InstanceId,
         InstanceType, LaunchFailure, Machine, Marking, NodeName, Nodes, Platform, Pod, PodId, Price, Product, Record,
         Revision, Source, Stored, TAG, Timestamp, TypeInfo, Uid, ZonePrices, tally,
     },
@@ -16,32 +16,53 @@ use crate::{
 };
 
 impl World {
-    fn read<T>(&self, api: Api, read: impl FnOnce(&mut State) -> T) -> Result<T, Fault> {
-        let mut state = self.0.borrow_mut();
-        state.admit(api)?;
-        Ok(read(&mut state))
+    pub(super) async fn read<T>(&self, call: Call, read: impl FnOnce(&mut State) -> T) -> Result<T, Fault> {
+        self.call(call, None, |state| Ok(read(state))).await
     }
 
-    fn answer<K: Clone, V>(&self, api: Api, keys: &[K], read: impl Fn(&State, &K) -> Option<V>) -> Answers<K, V> {
-        let admitted = self.0.borrow_mut().admit(api);
-        let state = self.look();
-        keys.iter().map(|key| (key.clone(), admitted.clone().map(|()| read(&state, key)))).collect()
+    pub(super) async fn answer<K: Clone, V>(
+        &self,
+        call: Call,
+        keys: &[K],
+        read: impl Fn(&State, &K) -> Option<V>,
+    ) -> Answers<K, V> {
+        let answers = self.read(call, |state| keys.iter().map(|key| (key.clone(), Ok(read(state, key)))).collect());
+        answers.await.unwrap_or_else(|fault| keys.iter().map(|key| (key.clone(), Err(fault.clone()))).collect())
     }
 
-    fn price<V>(&self, products: &[Product], read: impl Fn(&State, &InstanceType) -> Option<V>) -> Answers<Product, V> {
+    /// A write that the world answers when time next moves.
+    pub(super) async fn alter<T>(
+        &self,
+        call: Call,
+        group: Option<&GroupName>,
+        write: impl FnOnce(&mut State) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        let serve = |state: &mut State| {
+            state.next_event = state.now;
+            state.write(write)
+        };
+        self.call(call, group, serve).await
+    }
+
+    async fn price<V>(
+        &self,
+        products: &[Product],
+        read: impl Fn(&State, &InstanceType) -> Option<V>,
+    ) -> Answers<Product, V> {
         if self.look().faults.prices_unreachable {
             let unreachable = Fault::new(FaultKind::Transient, "prices cannot be read");
             return products.iter().map(|product| (product.clone(), Err(unreachable.clone()))).collect();
         }
-        self.answer(Api::Aws, products, |state, product| read(state, &product.instance_type))
+        self.answer(Call::Prices, products, |state, product| read(state, &product.instance_type)).await
     }
 
-    fn about_group<T: Default>(
+    async fn about_group<T: Default>(
         &self,
         name: &GroupName,
         read: impl FnOnce(&super::ScalingGroup) -> T,
     ) -> Result<T, Fault> {
-        self.read(Api::Aws, |state| state.group(name.as_str()).map(read).unwrap_or_default())
+        let serve = |state: &mut State| Ok(state.group(name.as_str()).map(read).unwrap_or_default());
+        self.call(Call::GroupDetails, Some(name), serve).await
     }
 }
 
@@ -49,11 +70,16 @@ impl Clock for World {
     fn now(&self) -> Timestamp {
         State::timestamp(self.look().now)
     }
+
+    async fn sleep_until(&self, time: Timestamp) {
+        let time = time.duration_since(State::timestamp(0));
+        self.sleep(time.as_secs() + Seconds::from(time.subsec_nanos() > 0)).await;
+    }
 }
 
 impl Cloud for World {
     async fn groups(&self, which: Selection<'_>) -> Result<Vec<Group>, Fault> {
-        self.read(Api::Aws, |state| {
+        self.read(Call::Groups, |state| {
             let named: Option<BTreeSet<_>> = match which {
                 Selection::All => None,
                 Selection::Named(names) => Some(names.iter().collect()),
@@ -67,10 +93,11 @@ impl Cloud for World {
             });
             views.filter(|view| named.is_some() || view.tags.contains_key(TAG)).cloned().collect()
         })
+        .await
     }
 
     async fn machines(&self, instances: &[InstanceId]) -> Result<Vec<(InstanceId, Machine)>, Fault> {
-        self.read(Api::Aws, |state| {
+        self.read(Call::Instances, |state| {
             let asked: HashSet<_> = instances.iter().collect();
             let listed =
                 state.instances().filter(|i| i.launched + state.quirks.ec2_lag <= state.now && asked.contains(i.id()));
@@ -82,68 +109,85 @@ impl Cloud for World {
             };
             listed.map(|instance| (instance.id().clone(), machine(instance))).collect()
         })
+        .await
     }
 
     async fn blueprints(&self, sources: &[Source]) -> Answers<Source, Blueprint> {
-        self.answer(Api::Aws, sources, |state, source| state.catalog.resolve(source).cloned())
+        self.answer(Call::Catalog, sources, |state, source| state.catalog.resolve(source).cloned()).await
     }
 
     async fn copies(&self) -> Result<Vec<Source>, Fault> {
-        self.read(Api::Aws, |state| {
+        self.read(Call::Catalog, |state| {
             let copies = state.catalog.sources.iter().filter(|(name, _)| CopyName::parse(name).is_some());
             copies.flat_map(|(_, versions)| versions).map(|copy| copy.source.clone()).collect()
         })
+        .await
     }
 
     async fn images(&self, images: &[ImageId]) -> Answers<ImageId, Image> {
-        self.answer(Api::Aws, images, |_, _| Some(Image { architecture: "x86_64".into(), platform: Platform::Linux }))
+        self.answer(Call::Catalog, images, |_, _| {
+            Some(Image { architecture: "x86_64".into(), platform: Platform::Linux })
+        })
+        .await
     }
 
     async fn instance_types(&self, types: &[InstanceType]) -> Answers<InstanceType, TypeInfo> {
-        self.answer(Api::Aws, types, |state, name| Some(state.catalog.types.get(name)?.0.clone()))
+        self.answer(Call::Catalog, types, |state, name| Some(state.catalog.types.get(name)?.0.clone())).await
     }
 
     async fn spot_prices(&self, products: &[Product]) -> Answers<Product, ZonePrices> {
-        self.price(products, |state, name| state.spot.prices.get(name).cloned())
+        self.price(products, |state, name| state.spot.prices.get(name).cloned()).await
     }
 
     async fn on_demand_prices(&self, products: &[Product]) -> Answers<Product, Price> {
-        self.price(products, |state, name| Some(state.catalog.types.get(name)?.1))
+        self.price(products, |state, name| Some(state.catalog.types.get(name)?.1)).await
     }
 
     async fn hooks(&self, group: &GroupName) -> Result<Hooks, Fault> {
-        self.about_group(group, |group| group.hooks)
+        self.about_group(group, |group| group.hooks).await
     }
 
     async fn refreshing(&self, group: &GroupName) -> Result<bool, Fault> {
-        self.about_group(group, |group| group.refreshing)
+        self.about_group(group, |group| group.refreshing).await
     }
 
     async fn launch_failures(&self, group: &GroupName, since: Timestamp) -> Result<Vec<LaunchFailure>, Fault> {
         self.about_group(group, |group| group.failures.iter().filter(|failure| failure.at >= since).cloned().collect())
+            .await
     }
 
     async fn write(&self, group: &GroupName, write: &CloudWrite) -> Result<(), Fault> {
-        self.change().write(Api::Aws, |state| {
+        self.alter(Call::of(write), Some(group), |state| {
             state.tell(Happening::Writing(group.clone(), write.clone()));
             match (state.group_indices.get(group).copied(), write) {
                 (None, CloudWrite::DeleteCopy(copy)) => state.delete_source(copy),
                 (None, _) => Err(Fault::new(FaultKind::Outdated, "the group does not exist")),
                 (Some(at), _) => {
+                    let is_repeat = changes_nothing(&state.groups[at], write);
                     state.apply(at, write)?;
                     state.tell(Happening::Written(group.clone(), write.clone()));
                     state.tick_group(at);
-                    state.faults.crashed |= state.faults.crash_loop && !matches!(write, CloudWrite::EnsureCopy(_));
+                    state.faults.crashed |= state.faults.crash_loop && !is_repeat;
                     Ok(())
                 }
             }
         })
+        .await
+    }
+}
+
+/// Of the writes that every new process repeats, since it cannot know whether they hold.
+fn changes_nothing(group: &super::ScalingGroup, write: &CloudWrite) -> bool {
+    match write {
+        CloudWrite::EnsureCopy(_) => true,
+        CloudWrite::Protect(ids) => group.instances.iter().all(|it| it.member.protected || !ids.contains(it.id())),
+        _ => false,
     }
 }
 
 impl Cluster for World {
     async fn nodes(&self) -> Result<Arc<Nodes>, Fault> {
-        self.read(Api::Kubernetes, |state| state.cluster.nodes.clone())
+        self.read(Call::Nodes, |state| state.cluster.nodes.clone()).await
     }
 
     async fn own_node(&self) -> Option<NodeName> {
@@ -151,33 +195,40 @@ impl Cluster for World {
     }
 
     async fn pods(&self, nodes: &[NodeName]) -> Answers<NodeName, Vec<Pod>> {
-        self.answer(Api::Kubernetes, nodes, |state, node| Some(state.pods_of(node)))
+        self.answer(Call::Pods, nodes, |state, node| Some(state.pods_of(node))).await
     }
 
     async fn unscheduled(&self) -> Result<BTreeMap<Uid, u32>, Fault> {
-        self.read(Api::Kubernetes, |state| tally(state.cluster.unscheduled()))
+        self.read(Call::Pods, |state| tally(state.cluster.unscheduled())).await
     }
 
     async fn attachments(&self) -> Result<BTreeMap<NodeName, u32>, Fault> {
-        self.read(Api::Kubernetes, |state| state.cluster.attachments().map(|node| (node, 1)).collect())
+        self.read(Call::Pods, |state| state.cluster.attachments().map(|node| (node, 1)).collect()).await
     }
 
     async fn mark(&self, node: &NodeName, marking: Option<&Marking>) -> Result<(), Fault> {
-        self.change().write(Api::Kubernetes, |state| {
+        self.alter(Call::Mark, None, |state| {
             state.cluster.change_node(&SimCluster::instance_of(node), |node| node.marks = node.marks.with(marking));
             Ok(())
         })
+        .await
     }
 
     async fn evict(&self, pod: &PodId) -> Result<(), Fault> {
-        self.change().write(Api::Kubernetes, |state| state.evict(pod))
+        self.alter(Call::Evict, None, |state| state.evict(pod)).await
     }
 }
 
 impl Store for World {
     async fn records(&self, which: Selection<'_>) -> Result<Vec<(GroupName, Stored)>, Fault> {
-        self.read(Api::Kubernetes, |state| {
-            let copy = |(name, stored): (&GroupName, &Stored)| (name.clone(), stored.clone());
+        Ok(self.records_with_annexes(which).await?.into_iter().map(|(name, stored, _)| (name, stored)).collect())
+    }
+
+    async fn records_with_annexes(&self, which: Selection<'_>) -> Result<Vec<(GroupName, Stored, Annex)>, Fault> {
+        self.read(Call::Records, |state| {
+            let copy = |(name, stored): (&GroupName, &Stored)| {
+                (name.clone(), stored.clone(), state.annexes.get(name).cloned().unwrap_or_default())
+            };
             match which {
                 Selection::All => state.records.iter().map(copy).collect(),
                 Selection::Named(names) => {
@@ -185,29 +236,42 @@ impl Store for World {
                 }
             }
         })
+        .await
     }
 
     async fn save(&self, group: &GroupName, record: &Record, revision: Option<&Revision>) -> Result<Revision, Fault> {
-        self.0.borrow_mut().write(Api::Kubernetes, |state| {
+        self.save_with_annex(group, record, &Annex::default(), revision).await
+    }
+
+    async fn save_with_annex(
+        &self,
+        group: &GroupName,
+        record: &Record,
+        annex: &Annex,
+        revision: Option<&Revision>,
+    ) -> Result<Revision, Fault> {
+        let save = |state: &mut State| {
             state.expect_revision(group, revision)?;
-            let record = match state.serialises_records {
-                true => Record::from_json(
-                    &record.to_json().map_err(|error| Fault::new(FaultKind::Refused, error.to_string()))?,
-                ),
-                false => Ok(record.clone()),
+            let (record, annex) = match state.serialises_records {
+                true => Annex::unpack(annex.pack(record)?),
+                false => (Ok(record.clone()), annex.clone()),
             };
             let revision = Revision::from(state.faults.writes.to_string());
             state.records.insert(group.clone(), Stored { revision: revision.clone(), record });
+            state.annexes.insert(group.clone(), annex);
             Ok(revision)
-        })
+        };
+        self.call(Call::Save, Some(group), |state| state.write(save)).await
     }
 
     async fn delete(&self, group: &GroupName, revision: &Revision) -> Result<(), Fault> {
-        self.0.borrow_mut().write(Api::Kubernetes, |state| {
+        let delete = |state: &mut State| {
             state.expect_revision(group, Some(revision))?;
             state.records.remove(group);
+            state.annexes.remove(group);
             Ok(())
-        })
+        };
+        self.call(Call::Save, Some(group), |state| state.write(delete)).await
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use prometheus::{IntCounterVec, Result, core::Collector};
 
-use super::metrics::Registrar;
+use super::registrar::Registrar;
 use crate::model::{GroupName, GroupStatus, Notice};
 
 pub(super) struct Counts {

@@ -2,27 +2,24 @@
 
 use std::time::Duration;
 
+use backon::{ConstantBuilder, Retryable};
 use k8s_openapi::{
     api::core::v1::{Event, EventSource, ObjectReference},
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time},
 };
-use tokio::{
-    sync::mpsc,
-    task::JoinHandle,
-    time::{sleep, timeout},
-};
+use tokio::{sync::mpsc, task::JoinHandle, time::timeout};
 
 use super::recommendations::{Receipt, Recommendations};
 use crate::{
     k8s::{APP, Kube},
-    model::{Fault, FaultKind, GroupName, GroupStatus, Notice, Recommendation, Timestamp},
+    model::{Fault, FaultKind, GroupName, GroupStatus, News, NodeName, Notice, Recommendation, Timestamp},
+    reconcile::Report,
 };
 
 /// Room for the first pass over 500 groups.
 const QUEUE_LENGTH: usize = 4096;
 const LONGEST_MESSAGE: usize = 1024;
-const RETRIES: usize = 3;
-const RETRY_PAUSE: Duration = Duration::from_secs(2);
+const RETRIES: ConstantBuilder = ConstantBuilder::new().with_delay(Duration::from_secs(2)).with_max_times(3);
 const LONGEST_FLUSH: Duration = Duration::from_secs(2);
 
 pub struct Events {
@@ -32,10 +29,16 @@ pub struct Events {
 }
 
 struct Queued {
-    group: GroupName,
+    subject: Subject,
     message: String,
     at: Timestamp,
     topic: Topic,
+}
+
+enum Subject {
+    Group(GroupName),
+    Node(NodeName),
+    Daemon,
 }
 
 enum Topic {
@@ -51,16 +54,29 @@ impl Events {
     }
 
     pub fn notify(&self, group: &GroupName, notice: &Notice) {
-        let mut message = notice.to_string();
+        self.announce(Subject::Group(group.clone()), &notice.clone().into());
+    }
+
+    pub(crate) fn tell(&self, report: &Report) {
+        for (group, news) in &report.news {
+            self.announce(Subject::Group(group.clone()), news);
+            news.node().into_iter().for_each(|node| self.announce(Subject::Node(node.clone()), news));
+        }
+        report.cluster_news.iter().for_each(|news| self.announce(Subject::Daemon, news));
+    }
+
+    fn announce(&self, subject: Subject, news: &News) {
+        let mut message = news.to_string();
         message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
-        let topic = Topic::Notice { reason: notice.name(), warning: notice.is_warning() };
-        self.enqueue(Queued { group: group.clone(), message, at: Timestamp::now(), topic });
+        let topic = Topic::Notice { reason: news.name(), warning: news.is_warning() };
+        self.enqueue(Queued { subject, message, at: Timestamp::now(), topic });
     }
 
     /// Sends what has changed, failed or grown old. A known group without a recommendation keeps its last one.
     pub fn recommend(&mut self, current: &[(GroupName, Recommendation)], known_groups: &[GroupStatus], now: Timestamp) {
         for (group, message, receipt) in self.recommendations.due(current, known_groups, now) {
-            self.enqueue(Queued { group, message, at: now, topic: Topic::Recommendation(receipt) });
+            let (subject, topic) = (Subject::Group(group), Topic::Recommendation(receipt));
+            self.enqueue(Queued { subject, message, at: now, topic });
         }
     }
 
@@ -83,7 +99,12 @@ impl Events {
 async fn send_all(kube: Kube, namespace: String, mut queue: mpsc::Receiver<Queued>) {
     let mut logged = None;
     while let Some(queued) = queue.recv().await {
-        let fault = send(&kube, &namespace, &queued.event(&namespace)).await.err();
+        let event = queued.event(&namespace);
+        // Kubernetes keeps the Events of objects that have no namespace in `default`.
+        let namespace = event.involved_object.namespace.as_deref().unwrap_or("default");
+        // A conflict is a clash of generated names.
+        let may_pass = |fault: &Fault| matches!(fault.kind, FaultKind::Transient | FaultKind::Outdated);
+        let fault = (|| kube.create_event(namespace, &event)).retry(RETRIES).when(may_pass).await.err();
         if let Some(fault) = &fault {
             queued.give_up();
             if logged != Some(fault.kind) {
@@ -92,17 +113,6 @@ async fn send_all(kube: Kube, namespace: String, mut queue: mpsc::Receiver<Queue
         }
         logged = fault.map(|fault| fault.kind);
     }
-}
-
-async fn send(kube: &Kube, namespace: &str, event: &Event) -> Result<(), Fault> {
-    for _ in 0..RETRIES {
-        match kube.create_event(namespace, event).await {
-            // A conflict is a clash of generated names.
-            Err(Fault { kind: FaultKind::Transient | FaultKind::Outdated, .. }) => sleep(RETRY_PAUSE).await,
-            outcome => return outcome,
-        }
-    }
-    kube.create_event(namespace, event).await
 }
 
 impl Queued {
@@ -117,13 +127,20 @@ impl Queued {
             Topic::Notice { reason, warning } => ("minion-manager-", "AutoScalingGroup", reason, warning),
             Topic::Recommendation(_) => ("spot-instance-update", "SpotPriceInfo", "SpotRecommendationGiven", false),
         };
+        // The API server refuses an Event outside `default` whose object is not in the same namespace.
+        let (kind, name, namespace, uid) = match &self.subject {
+            Subject::Group(group) => (kind, group.as_str(), Some(namespace), None),
+            // The kubelet too gives a node's name as its UID, and `kubectl describe node` looks for that.
+            Subject::Node(node) => ("Node", node.as_str(), None, Some(node.to_string())),
+            Subject::Daemon => ("Deployment", APP, Some(namespace), None),
+        };
         Event {
             metadata: ObjectMeta { generate_name: Some(prefix.into()), ..ObjectMeta::default() },
             involved_object: ObjectReference {
                 kind: Some(kind.into()),
-                name: Some(self.group.to_string()),
-                // The API server refuses an Event outside `default` whose object is not in the same namespace.
-                namespace: Some(namespace.into()),
+                name: Some(name.into()),
+                namespace: namespace.map(Into::into),
+                uid,
                 ..ObjectReference::default()
             },
             reason: Some(reason.into()),

@@ -3,10 +3,10 @@
 use prometheus::{GaugeVec, Result};
 use rust_decimal::Decimal;
 
-use super::metrics::Registrar;
+use super::registrar::Registrar;
 use crate::{
     model::{GroupStatus, Market, Timestamp},
-    reconcile::Overview,
+    reconcile::{Memory, Overview},
 };
 
 pub(super) struct FleetGauges {
@@ -101,6 +101,15 @@ impl FleetGauges {
             [(Market::Spot, overview.spot_prices_read), (Market::OnDemand, overview.on_demand_prices_read)]
         {
             set(&self.price_age, &[market.into()], read.map(|read| age(read, now)));
+        }
+    }
+
+    /// Adds the reasons that an overview cannot hold.
+    pub fn show_waits(&self, memory: &Memory) {
+        for group in memory.snapshot.groups.keys() {
+            for wait in memory.waits(group).filter(|wait| wait.why.core().is_none()) {
+                set(&self.waiting, &[group.as_str(), wait.why.label()], Some(1));
+            }
         }
     }
 

@@ -1,11 +1,9 @@
 //! The registry, and the metrics of the process itself.
 
-use prometheus::{
-    GaugeVec, Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGauge, Opts, Registry, Result, core::Collector,
-};
+use prometheus::{Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGauge, Registry, Result};
 use strum::IntoEnumIterator;
 
-use super::{counts::Counts, fleet::FleetGauges};
+use super::{counts::Counts, fleet::FleetGauges, registrar::Registrar};
 use crate::model::Disposal;
 
 const PASS_SECONDS: [f64; 11] = [0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0];
@@ -16,29 +14,12 @@ pub(super) struct Metrics {
     pub counts: Counts,
     pub leader: IntGauge,
     pub last_success: IntGauge,
+    pub groups_unreadable: IntGauge,
     pub pass_duration: Histogram,
     pub pass_failures: IntCounter,
     pub aws_calls: IntCounterVec,
     pub aws_errors: IntCounterVec,
     pub queue_messages: IntCounterVec,
-}
-
-/// Makes metrics and registers them.
-pub(super) struct Registrar(Registry);
-
-impl Registrar {
-    pub fn gauges(&self, name: &str, labels: &[&str], help: &str) -> Result<GaugeVec> {
-        self.add(GaugeVec::new(Opts::new(name, help), labels)?)
-    }
-
-    pub fn counters(&self, name: &str, labels: &[&str], help: &str) -> Result<IntCounterVec> {
-        self.add(IntCounterVec::new(Opts::new(name, help), labels)?)
-    }
-
-    fn add<M: Collector + Clone + 'static>(&self, metric: M) -> Result<M> {
-        self.0.register(Box::new(metric.clone()))?;
-        Ok(metric)
-    }
 }
 
 impl Metrics {
@@ -52,6 +33,10 @@ impl Metrics {
             last_success: new.add(IntGauge::new(
                 "last_success_timestamp_seconds",
                 "When the leader last finished a pass over all groups; 0 before that and on a follower.",
+            )?)?,
+            groups_unreadable: new.add(IntGauge::new(
+                "groups_unreadable",
+                "1 while the leader's passes fail, as they cannot read the groups, the nodes or the records.",
             )?)?,
             pass_duration: new.add(Histogram::with_opts(pass_duration.buckets(PASS_SECONDS.into()))?)?,
             pass_failures: new.add(IntCounter::new("pass_failures_total", "Passes that failed as a whole.")?)?,

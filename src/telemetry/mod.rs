@@ -8,6 +8,7 @@ mod http;
 mod logging;
 mod metrics;
 mod recommendations;
+mod registrar;
 #[cfg(test)]
 mod tests;
 
@@ -21,8 +22,8 @@ pub use logging::{LogFormat, init_logging};
 
 use self::{history::PriceHistory, metrics::Metrics};
 use crate::{
-    model::{Fault, FaultKind, Timestamp},
-    reconcile::{Overview, PassReport},
+    model::{Fault, FaultKind, GroupName, News, Timestamp},
+    reconcile::{Memory, Overview, PassReport, Report},
 };
 
 /// Longer than a pass in which call after call times out: a restart would not cure an outage.
@@ -38,6 +39,8 @@ struct State {
     ready: bool,
     alive: Instant,
     longest_silence: Duration,
+    /// Why the last pass failed, if it did.
+    failure: Option<Fault>,
 }
 
 impl Telemetry {
@@ -50,6 +53,7 @@ impl Telemetry {
             ready: false,
             alive: Instant::now(),
             longest_silence: LONGEST_PASS.saturating_add(refresh_interval),
+            failure: None,
         }))))
     }
 
@@ -69,32 +73,49 @@ impl Telemetry {
         if !leader {
             state.metrics.fleet.clear();
             state.metrics.last_success.set(0);
+            state.metrics.groups_unreadable.set(0);
+            state.failure = None;
         }
     }
 
     pub fn pass_done(&self, report: &PassReport, took: Duration, now: Timestamp) {
+        self.pass_ended(report.full, took, now);
+        self.tell(&report.into());
+    }
+
+    pub(crate) fn pass_ended(&self, full: bool, took: Duration, now: Timestamp) {
         let state = &mut *self.state();
         state.metrics.pass_duration.observe(took.as_secs_f64());
-        if report.full && state.leader {
+        if full && state.leader {
             state.metrics.last_success.set(now.as_second());
         }
-        for (_, disposal) in &report.finished_messages {
-            state.metrics.queue_messages.with_label_values::<&str>(&[disposal.into()]).inc();
-        }
-        for (group, notice) in &report.notices {
-            state.metrics.counts.add(group, notice);
-            let (group, event) = (group.as_str(), notice.name());
-            if notice.is_warning() {
-                tracing::warn!(group, event, "{notice}");
-            } else {
-                tracing::info!(group, event, "{notice}");
-            }
+        state.metrics.groups_unreadable.set(0);
+        if state.failure.take().is_some() {
+            tracing::info!("the groups are read again");
         }
     }
 
+    /// The same fault is logged only once in a row.
     pub fn pass_failed(&self, fault: &Fault) {
-        self.state().metrics.pass_failures.inc();
-        tracing::warn!("the pass failed: {fault}");
+        let state = &mut *self.state();
+        state.metrics.pass_failures.inc();
+        state.metrics.groups_unreadable.set(state.leader.into());
+        if state.failure.replace(fault.clone()).as_ref() != Some(fault) {
+            tracing::warn!("the pass failed: {fault}");
+        }
+    }
+
+    /// Counts and logs what has happened.
+    pub(crate) fn tell(&self, report: &Report) {
+        let metrics = &mut self.state().metrics;
+        for (_, disposal) in &report.finished_messages {
+            metrics.queue_messages.with_label_values::<&str>(&[disposal.into()]).inc();
+        }
+        for (group, news) in &report.news {
+            news.notice().into_iter().for_each(|notice| metrics.counts.add(group, notice));
+            log(Some(group), news);
+        }
+        report.cluster_news.iter().for_each(|news| log(None, news));
     }
 
     /// Replaces what is told of the fleet. A follower ignores it.
@@ -104,6 +125,14 @@ impl Telemetry {
             state.metrics.fleet.show(overview, now);
             state.metrics.counts.follow(&overview.groups);
             state.history.note(&overview.groups, now);
+        }
+    }
+
+    /// After [`Self::publish`].
+    pub(crate) fn publish_waits(&self, memory: &Memory) {
+        let state = self.state();
+        if state.leader {
+            state.metrics.fleet.show_waits(memory);
         }
     }
 
@@ -127,5 +156,14 @@ impl Telemetry {
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn log(group: Option<&GroupName>, news: &News) {
+    let (group, event) = (group.map(GroupName::as_str), news.name());
+    if news.is_warning() {
+        tracing::warn!(group, event, "{news}");
+    } else {
+        tracing::info!(group, event, "{news}");
     }
 }

@@ -120,6 +120,16 @@ fn a_pass_shows_in_the_metrics() {
 }
 
 #[test]
+fn groups_that_cannot_be_read_show_until_a_pass_succeeds() {
+    let telemetry = busy(&[]);
+    let unreadable = || telemetry.exposition().unwrap().contains("\nminion_manager_groups_unreadable 1\n");
+    telemetry.pass_failed(&Fault::new(FaultKind::Transient, "throttled"));
+    assert!(unreadable());
+    telemetry.pass_done(&PassReport::default(), Duration::ZERO, at(5));
+    assert!(!unreadable());
+}
+
+#[test]
 fn a_partial_pass_is_not_a_success() {
     let telemetry = busy(&[]);
     telemetry.pass_done(&PassReport::default(), Duration::ZERO, at(5));
@@ -157,7 +167,7 @@ fn the_page_names_every_metric_and_reason() {
     let families = busy(&["nodes"]).state().metrics.registry.gather();
     let metrics = families.iter().map(|family| family.name().trim_start_matches("minion_manager_"));
     let page = include_str!("../../docs/metrics.md");
-    let names = metrics.chain(Reason::VARIANTS.iter().copied());
+    let names = metrics.chain(Reason::VARIANTS.iter().chain(Why::VARIANTS).copied().filter(|name| *name != "core"));
     let missing: Vec<_> = names.filter(|name| !page.contains(&format!("\n| `{name}` |"))).collect();
     assert!(missing.is_empty(), "docs/metrics.md has no row for {missing:?}");
 }

@@ -95,6 +95,10 @@ impl Clock for WallClock {
     fn now(&self) -> Timestamp {
         Timestamp::now()
     }
+
+    async fn sleep_until(&self, time: Timestamp) {
+        tokio::time::sleep(time.duration_since(self.now()).try_into().unwrap_or_default()).await;
+    }
 }
 
 pub fn pod_name() -> Option<String> {

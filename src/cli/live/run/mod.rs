@@ -1,38 +1,37 @@
 //! `run`: the daemon, from its start to the signal that ends it.
 
+mod listener;
 mod mail;
-mod term;
+mod outlets;
 
-use std::{
-    fs,
-    net::SocketAddr,
-    pin::pin,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{cell::RefCell, fs, net::SocketAddr, sync::Arc, time::Duration};
 
-use anyhow::{Context, anyhow};
+use anyhow::Context;
+use backon::{ConstantBuilder, Retryable};
 use clap::Args;
+use futures_util::FutureExt;
 use tokio::{
-    net::TcpListener,
     select,
     signal::unix::{SignalKind, signal},
     time::{sleep, timeout},
 };
 
-use self::{mail::Mail, term::Term};
-use super::target::{self, Target};
+use self::{mail::Mail, outlets::Outlets};
+use super::target::{self, Target, WallClock};
 use crate::{
     aws::Aws,
     cli::PROGRAM,
+    daemon::{CALLS_PER_SECOND, Leader},
     k8s::{Kube, Leadership},
-    model::{Fault, FaultKind, Settings, SignedDuration, parse_duration},
+    model::{Fault, FaultKind, Options, Settings, SignedDuration, parse_duration},
     telemetry::{Events, LogFormat, Telemetry},
 };
 
-/// How long an API server that is away at the start is tried again.
-const START_PATIENCE: Duration = Duration::from_secs(3);
-const START_PAUSE: Duration = Duration::from_secs(1);
+/// For an API server that is away at the start.
+const START_RETRIES: ConstantBuilder = ConstantBuilder::new().with_delay(Duration::from_secs(1)).with_max_times(3);
+const LONGEST_START: Duration = Duration::from_secs(3);
+/// How long the writes that have begun are waited for after a signal. Kubernetes gives a pod 30 seconds in all.
+const LONGEST_STOP: Duration = Duration::from_secs(10);
 const FOLLOWER_TICK: Duration = Duration::from_secs(10);
 const LONGEST_RESIGNATION: Duration = Duration::from_secs(2);
 
@@ -49,9 +48,9 @@ POD_NAMESPACE is where the records and the Lease are, POD_NAME is this pod, and 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Run {
-    /// Where /metrics, /healthz, /readyz and / are served
-    #[arg(long, env = "MINION_MANAGER_LISTEN", value_name = "ADDRESS:PORT", default_value = "0.0.0.0:5000")]
-    listen: SocketAddr,
+    /// Where /metrics, /healthz, /readyz and / are served [default: port 5000, over IPv4 and IPv6]
+    #[arg(long, env = "MINION_MANAGER_LISTEN", value_name = "ADDRESS:PORT")]
+    listen: Option<SocketAddr>,
 
     /// The SQS queue that EventBridge feeds with spot warnings
     #[arg(long, env = "MINION_MANAGER_INTERRUPTION_QUEUE", value_name = "URL", value_parser = target::parse_queue_url)]
@@ -71,6 +70,9 @@ pub struct Run {
 
     #[command(flatten)]
     settings: Settings,
+
+    #[command(flatten)]
+    options: Options,
 }
 
 struct Daemon {
@@ -84,10 +86,10 @@ struct Daemon {
 impl Run {
     pub async fn run(self) -> anyhow::Result<()> {
         self.settings.validate().map_err(anyhow::Error::msg)?;
-        let mut stop = pin!(stop_signal().context("cannot listen for signals")?);
+        let stop = stop_signal().context("cannot listen for signals")?.shared();
         let daemon = select! {
             daemon = self.start() => daemon?,
-            () = &mut stop => return Ok(()),
+            () = stop.clone() => return Ok(()),
         };
         // The lease is renewed until the last Events are out, since they too ask the fence.
         select! {
@@ -103,9 +105,7 @@ impl Run {
 
     async fn start(self) -> anyhow::Result<Daemon> {
         let telemetry = Telemetry::new(self.settings.refresh_interval().unsigned_abs())?;
-        let listener = TcpListener::bind(self.listen).await;
-        let listener =
-            listener.map_err(|error| anyhow!("cannot listen on {}: {error}; pass another --listen", self.listen))?;
+        let listener = listener::listen(self.listen, listener::DEFAULT_PORT).await?;
         let listen = listener.local_addr()?;
         let (server, observer) = (telemetry.clone(), telemetry.clone());
         tokio::spawn(async move { server.serve(listener).await });
@@ -124,58 +124,56 @@ impl Run {
     }
 
     async fn reach_kube(&self, leadership: &Leadership) -> Result<Kube, Fault> {
-        let began = Instant::now();
-        loop {
-            match self.target.kube(leadership.fence()).await {
-                Err(fault) if fault.kind == FaultKind::Transient && began.elapsed() < START_PATIENCE => {
-                    sleep(START_PAUSE).await;
-                }
-                outcome => return outcome,
-            }
-        }
+        let began = tokio::time::Instant::now();
+        let may_pass = |fault: &Fault| fault.kind == FaultKind::Transient && began.elapsed() < LONGEST_START;
+        (|| self.target.kube(leadership.fence())).retry(START_RETRIES).when(may_pass).await
     }
 }
 
 impl Daemon {
     /// Leads and follows by turns until `stop`. Nothing learnt in one term is used in the next.
-    async fn serve_terms(&self, stop: impl Future<Output = ()>) {
-        let (mut stop, mut terms) = (pin!(stop), self.leadership.term());
+    async fn serve_terms(&self, stop: impl Future<Output = ()> + Clone) {
+        let mut terms = self.leadership.term();
         loop {
             let leads = terms.borrow_and_update().is_some();
             self.telemetry.set_leader(leads);
-            let mut term = leads.then(|| self.begin_term());
+            let mut leader = leads.then(|| self.begin_term());
             let work = async {
-                match &mut term {
-                    Some(term) => term.lead().await,
-                    None => self.follow().await,
+                match &mut leader {
+                    Some(leader) => leader.lead(stop.clone()).await,
+                    None => select! {
+                        () = stop.clone() => {}
+                        never = self.follow() => match never {},
+                    },
                 }
+            };
+            let out_of_time = async {
+                stop.clone().await;
+                self.telemetry.set_ready(false);
+                sleep(LONGEST_STOP).await;
             };
             select! {
                 biased;
-                () = &mut stop => {}
+                () = out_of_time => tracing::warn!("stopping with writes unanswered: the next leader will look into them"),
                 _ = terms.changed() => continue,
-                never = work => match never {},
+                () = work => {}
             }
-            self.telemetry.set_ready(false);
-            if let Some(term) = term {
-                term.finish().await;
+            if let Some(leader) = leader {
+                leader.audience.events.into_inner().finish().await;
             }
             return;
         }
     }
 
-    fn begin_term(&self) -> Term {
-        let Run { target, settings, interruption_queue, .. } = &self.flags;
+    fn begin_term(&self) -> Leader<Aws, Kube, WallClock, Mail, Outlets> {
+        let Run { target, settings, options, interruption_queue, .. } = &self.flags;
         // Only now, so that a replica that never leads never holds the nodes.
         self.kube.watch_nodes();
-        let queue = interruption_queue.as_ref().filter(|_| !settings.events_only).map(|url| self.aws.queue(url));
-        Term::new(
-            target.reconciler(&self.aws, &self.kube, settings.clone()),
-            Mail::start(queue),
-            Events::start(&self.kube, target::event_namespace()),
-            self.telemetry.clone(),
-            settings.events_only,
-        )
+        let reconciler = target.reconciler(&self.aws, &self.kube, settings.clone()).with_options(options.clone());
+        let queue = interruption_queue.as_ref().map(|url| Mail(self.aws.queue(url)));
+        let events = RefCell::new(Events::start(&self.kube, target::event_namespace()));
+        let outlets = Outlets { telemetry: self.telemetry.clone(), events, events_only: settings.events_only };
+        Leader::new(reconciler, queue, outlets, CALLS_PER_SECOND)
     }
 
     async fn follow(&self) -> std::convert::Infallible {

@@ -1,0 +1,43 @@
+//! Where what the leader does ends up: the log, the metrics and Kubernetes Events.
+
+use std::cell::RefCell;
+
+use crate::{
+    daemon::Audience,
+    model::{Fault, SignedDuration, Timestamp},
+    reconcile::{Memory, Report, overview},
+    telemetry::{Events, Telemetry},
+};
+
+pub struct Outlets {
+    pub telemetry: Telemetry,
+    pub events: RefCell<Events>,
+    /// No Events are sent but the recommendations.
+    pub events_only: bool,
+}
+
+impl Audience for Outlets {
+    fn alive(&self) {
+        self.telemetry.alive();
+    }
+
+    fn tell(&self, report: &Report) {
+        self.telemetry.tell(report);
+        if !self.events_only {
+            self.events.borrow().tell(report);
+        }
+    }
+
+    fn show(&self, memory: &Memory, outcome: Result<(&Report, SignedDuration), &Fault>) {
+        let (overview, now) = (overview(memory), Timestamp::now());
+        match outcome {
+            Ok((report, took)) => {
+                self.telemetry.pass_ended(report.full, took.unsigned_abs(), now);
+                self.events.borrow_mut().recommend(&overview.recommendations, &overview.groups, now);
+            }
+            Err(fault) => self.telemetry.pass_failed(fault),
+        }
+        self.telemetry.publish(&overview, now);
+        self.telemetry.publish_waits(memory);
+    }
+}

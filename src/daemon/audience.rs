@@ -1,0 +1,17 @@
+//! Whom the leader tells what it does.
+
+use crate::{
+    model::{Fault, SignedDuration},
+    reconcile::{Memory, Report},
+};
+
+pub trait Audience {
+    /// The loop is turning.
+    fn alive(&self) {}
+
+    /// Something has happened, in a pass or beside one.
+    fn tell(&self, report: &Report);
+
+    /// A pass has ended, after so long or with this fault, and has left this view of the fleet.
+    fn show(&self, memory: &Memory, outcome: Result<(&Report, SignedDuration), &Fault>);
+}

@@ -1,0 +1,116 @@
+//! One term of a leader.
+
+use std::{future::pending, num::NonZeroU32};
+
+use futures_util::{
+    FutureExt,
+    future::{Shared, join, join3},
+};
+
+use super::{
+    audience::Audience,
+    drains::{Drainer, Drains},
+    mail::{Mail, Queue},
+};
+use crate::{
+    model::{SignedDuration, later, seconds},
+    reconcile::{Clock, Cloud, Cluster, Interruptions, Passes, Reconciler, Store, unless},
+};
+
+/// The default pace of calls to AWS.
+pub const CALLS_PER_SECOND: NonZeroU32 = NonZeroU32::new(20).unwrap();
+
+/// Once a pass has been reading for this long, the forced drains that passes began no longer wait for it.
+const STALLED: SignedDuration = seconds(2);
+
+pub struct Leader<C, K, T, Q, A> {
+    pub reconciler: Reconciler<C, K, T>,
+    pub audience: A,
+    queue: Option<Q>,
+    groups_a_pass: usize,
+    mail: Mail,
+    drains: Drains,
+    interruptions: Interruptions,
+}
+
+impl<C: Cloud, K: Cluster + Store, T: Clock, Q: Queue, A: Audience> Leader<C, K, T, Q, A> {
+    pub fn new(reconciler: Reconciler<C, K, T>, queue: Option<Q>, audience: A, calls_per_second: NonZeroU32) -> Self {
+        // A group's turn takes up to six calls, so a pass stays within ten seconds: a third of its plan's lifetime.
+        let groups_a_pass = usize::try_from(calls_per_second.get()).unwrap_or(usize::MAX).saturating_mul(10) / 6;
+        Self {
+            queue: queue.filter(|_| !reconciler.memory.settings.events_only),
+            reconciler,
+            audience,
+            groups_a_pass,
+            mail: Mail::default(),
+            drains: Drains::default(),
+            interruptions: Interruptions::default(),
+        }
+    }
+
+    /// Leads until `stop`. Reads are then dropped, and the writes that have begun are finished. It may also be dropped
+    /// at any point, like the process itself, and may be called again either way.
+    pub async fn lead(&mut self, stop: impl Future<Output = ()>) {
+        let Self { reconciler: Reconciler { ports, memory }, audience, queue, mail, drains, interruptions, .. } = self;
+        let (ports, audience, mail, drains, interruptions) = (&*ports, &*audience, &*mail, &*drains, &*interruptions);
+        let (clock, stop, may_write) = (&ports.clock, stop.shared(), !memory.settings.events_only);
+        let post = async {
+            if let Some(queue) = queue {
+                let warn = |instance| drains.warn(instance, clock.now());
+                join(mail.keep_receiving(queue, clock, audience, warn), mail.keep_deleting(queue)).await;
+            }
+        };
+        let drainer = Drainer { cluster: &ports.cluster, clock, audience, drains, interruptions, stop: stop.clone() };
+        let forced_drains = async {
+            if may_write {
+                drainer.run().await;
+            }
+        };
+        let passes = Passes::new(ports, memory, interruptions, self.groups_a_pass);
+        let passes = keep_passing(passes, clock, audience, mail, drains, &stop);
+        join3(unless(stop.clone(), post), forced_drains, passes).await;
+    }
+}
+
+async fn keep_passing<C: Cloud, K: Cluster + Store, T: Clock>(
+    mut passes: Passes<'_, C, K, T>,
+    clock: &T,
+    audience: &impl Audience,
+    mail: &Mail,
+    drains: &Drains,
+    stop: &Shared<impl Future<Output = ()>>,
+) {
+    let is_stopping = || stop.peek().is_some();
+    while !is_stopping() {
+        audience.alive();
+        let began = clock.now();
+        for letter in mail.take_letters() {
+            passes.memory.accept(letter, began);
+        }
+        let due = passes.memory.due();
+        if due > began {
+            passes.rest(unless(stop.clone(), unless(mail.arrival(), clock.sleep_until(due)))).await;
+            continue;
+        }
+        let watch = async {
+            clock.sleep_until(later(began, STALLED)).await;
+            drains.take_over();
+            pending().await
+        };
+        let Some(planned) = unless(stop.clone(), unless(watch, passes.plan())).await.flatten() else { return };
+        let fault = match planned {
+            Ok(planned) => {
+                passes.act(planned, is_stopping).await;
+                None
+            }
+            Err(fault) => {
+                drains.take_over();
+                Some(fault)
+            }
+        };
+        let report = passes.memory.take_report();
+        audience.tell(&report);
+        audience.show(passes.memory, fault.as_ref().map_or(Ok((&report, clock.now().duration_since(began))), Err));
+        mail.delete(report);
+    }
+}
