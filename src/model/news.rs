@@ -1,6 +1,6 @@
 //! Things that happen once. [`Notice`]'s variants are fixed, so any further one is [`News`].
 
-use super::{NodeName, Notice, Why};
+use super::{NodeName, Notice, RetreatCause, Why};
 
 /// A variant's name is the Event's reason.
 #[derive(Clone, Debug, PartialEq, thiserror::Error, strum::IntoStaticStr)]
@@ -14,6 +14,8 @@ pub enum News {
     /// A reason that did not hold at the last pass.
     #[error("{0}")]
     Waiting(Why),
+    #[error("returning to the owner's launch settings, because {cause}: {detail}")]
+    OwnersSettingsRestored { cause: RetreatCause, detail: String },
     #[error("the Auto Scaling groups cannot be read, so nothing is changed until they can: {0}")]
     GroupsUnreadable(String),
     #[error("no Auto Scaling group is managed for the cluster {cluster}: {advice}")]
@@ -30,6 +32,7 @@ impl News {
         match self {
             Self::Core(notice) | Self::Explained { notice, .. } => notice.is_warning(),
             Self::Waiting(why) => why.is_warning(),
+            Self::OwnersSettingsRestored { .. } => true,
             Self::GroupsUnreadable(_) | Self::NoGroups { .. } => true,
         }
     }

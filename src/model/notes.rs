@@ -2,13 +2,24 @@
 //!
 //! Version 0.1 drops it whenever it saves the record, so losing it must cost only time. A new field needs a default.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+
+use super::{Growth, InstanceId, JobNotes, Retreats, Timestamp};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Notes {
+    /// By the old instance.
+    pub(crate) jobs: BTreeMap<InstanceId, JobNotes>,
+    pub(crate) growth: Option<Growth>,
+    pub(crate) retreats: Retreats,
+    /// While a node is on trial, the owner's desired. A scale-in that takes the node lowers it.
+    pub(crate) settled_desired: Option<u32>,
+    pub(crate) protection_lifted: Option<Timestamp>,
     /// What a newer version has written, carried through.
     #[serde(flatten)]
     unknown: Map<String, Value>,

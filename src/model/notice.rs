@@ -55,7 +55,7 @@ pub enum Setback {
     JoinTimeout,
     #[error("{0}")]
     Blocked(Blocker),
-    #[error("the tag is gone, not-terminate is set, or the group is being released")]
+    #[error("it was stopped")]
     Stopped,
     #[error("AWS refuses to put it in standby")]
     Refused,

@@ -16,6 +16,8 @@ pub(crate) struct Survey {
     pub node_extras: Arc<ExtrasByNode>,
     /// Nodes whose claim annotation cannot be read.
     pub unreadable_claims: BTreeSet<InstanceId>,
+    /// Instances that AWS refused outright to terminate, in their group's last pass.
+    pub refused_terminations: BTreeSet<InstanceId>,
     /// `release` leaves a mixed policy's split as it is.
     pub keep_split: bool,
 }

@@ -1,6 +1,6 @@
 //! Why a group waits, and until when. [`Reason`]'s variants are fixed, so any further reason is a [`Why`].
 
-use super::{NodeName, Reason, Timestamp};
+use super::{NodeName, Reason, RetreatCause, Timestamp};
 
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -22,6 +22,16 @@ pub enum Why {
          ours: remove the annotation, and uncordon the node if nobody else has cordoned it"
     )]
     UnreadableClaim(NodeName),
+    #[error("its launch settings are being changed")]
+    Switching,
+    #[error("{0} is being replaced")]
+    Replacing(NodeName),
+    #[error("the other nodes wait for the replacements under way in the group")]
+    SurgeLimit,
+    #[error("undoing the replacement of {0} is taking longer than --join-timeout; we keep trying")]
+    UndoOverdue(NodeName),
+    #[error("it launches from the owner's settings until ours are tried again, because {0}")]
+    OwnersSettings(RetreatCause),
     #[error("other groups go first, to keep our calls to AWS within their allowance")]
     AwaitingTurn,
 }
@@ -40,8 +50,23 @@ impl Why {
         match self {
             Self::Core(reason) => reason.is_warning(),
             Self::UnreadableClaim(_) => true,
+            Self::UndoOverdue(_) | Self::OwnersSettings(_) => true,
+            Self::Switching | Self::Replacing(_) | Self::SurgeLimit => false,
             Self::AwaitingTurn => false,
         }
+    }
+
+    /// Whether it is part of any change, or has an Event of its own, so that none tells of it.
+    pub(crate) fn is_routine(&self) -> bool {
+        matches!(
+            self,
+            Self::Core(Reason::Draining(_) | Reason::AwaitingNewcomer(_) | Reason::Undoing(_))
+                | Self::AwaitingTurn
+                | Self::Switching
+                | Self::Replacing(_)
+                | Self::SurgeLimit
+                | Self::OwnersSettings(_)
+        )
     }
 
     /// The same as a [`Reason`], if there is one for it.

@@ -8,22 +8,29 @@ pub const READ_LAG: SignedDuration = seconds(10);
 /// A new process needs this long to wait out its predecessor's write, repeat it, and see it.
 pub const FIRST_TRY: SignedDuration = READ_LAG.saturating_mul(2);
 
+/// A plan's lifetime, a call's, and the read lag: a write that was planned longer ago shows if it was made.
+pub const LATEST_SHOWING: SignedDuration = seconds(70);
+
 /// Longer than any call with its retries: a write that has not shown by then never will.
 pub const WRITE_LIFETIME: SignedDuration = minutes(2);
 
-/// A fruitless trial costs only a few calls, while each minute on on-demand costs money.
-pub const LONGEST_HOLD: SignedDuration = minutes(10);
+/// A trial that finds no spot costs only a few calls, while each minute on on-demand costs money.
+pub const LONGEST_SPOT_BACKOFF: SignedDuration = minutes(10);
 
-/// After this many holds in a row, some six hours, spot is not about to return, and holds grow a little longer: a group
-/// that it never fills then makes fewer than a hundred trials a day.
-pub const DROUGHT_STRIKES: u32 = 36;
-pub const DROUGHT_HOLD: SignedDuration = minutes(15);
+/// After this many spot back-offs in a row, some six hours, spot is not about to return, and they grow a little longer:
+/// a group that it never fills then makes fewer than a hundred trials a day.
+pub const DROUGHT_BACKOFFS: u32 = 36;
+pub const DROUGHT_BACKOFF: SignedDuration = minutes(15);
 
 /// A control plane's trial terminates a node first, so it is made this many times less often.
-pub const CONTROL_PLANE_HOLD_FACTOR: i32 = 10;
+pub const CONTROL_PLANE_BACKOFF_FACTOR: i32 = 10;
 
 /// A failed replacement costs a launch or a round of evictions; once an hour is tolerable for as long as it takes.
 pub const LONGEST_BACKOFF: SignedDuration = minutes(60);
+
+/// An instance that has been without a node for this much longer than --join-timeout may have had one that somebody
+/// deleted, and so is not ours to judge.
+pub const NEVER_JOINED_MEMORY: SignedDuration = minutes(60);
 
 /// Five heartbeats fit in the hook's timeout, so several may be lost. AWS allows a hundred in all.
 pub const HEARTBEAT_INTERVAL: SignedDuration = seconds(60);

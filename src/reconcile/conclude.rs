@@ -100,6 +100,8 @@ fn note_history(memory: &mut Memory, plan: &GroupDecision, outcome: &Outcome, pl
     let Some(observed) = snapshot.groups.get_mut(&plan.name) else { return };
     let history = &mut observed.history;
     history.standby_refused = None;
+    let refused_terminations = &mut memory.survey.refused_terminations;
+    refused_terminations.retain(|instance| observed.group.member(instance).is_none());
     for (write, result) in writes() {
         note_attempt(history, write, now);
         match (write, result) {
@@ -107,14 +109,14 @@ fn note_history(memory: &mut Memory, plan: &GroupDecision, outcome: &Outcome, pl
             (CloudWrite::EnterStandby { instance, .. }, Err(fault)) if fault.kind.is_lasting() => {
                 history.standby_refused = Some(instance.clone());
             }
+            (CloudWrite::Terminate(instance), Err(fault)) if fault.kind.is_lasting() => {
+                refused_terminations.insert(instance.clone());
+            }
             _ => {}
         }
     }
     if let Some(sent) = outcome.sent.filter(|sent| *sent > planned_at) {
         memory.survey.sent.entry(plan.name.clone()).or_default().insert(planned_at, sent);
-    }
-    if now.duration_since(planned_at) > FOLLOW_UP {
-        history.late_write = Some(now);
     }
     history.first_pass.get_or_insert(planned_at);
     history.aim = plan.aim.or(history.aim);
@@ -132,6 +134,7 @@ pub(super) fn forget_old_writes(memory: &mut Memory, now: Timestamp) {
         times.retain(|_, sent| now.duration_since(*sent) < READ_LAG);
         !times.is_empty()
     });
+    memory.survey.refused_terminations.retain(|instance| memory.snapshot.machines.contains_key(instance));
 }
 
 fn forget_what_it_outdates(catalog: &mut Catalog, write: &CloudWrite, succeeded: bool) {

@@ -63,13 +63,13 @@ impl Standing {
         let mut news = Vec::new();
         for Wait { why, until } in waits {
             let since = before.iter().find(|old| is_same(&old.why, &why)).map(|old| old.since);
-            if since.is_none() && is_told(&why) && !self.ended.iter().any(|(old, _)| is_same(old, &why)) {
+            if since.is_none() && !why.is_routine() && !self.ended.iter().any(|(old, _)| is_same(old, &why)) {
                 news.push(why.clone());
             }
             self.ended.retain(|(old, _)| !is_same(old, &why));
             self.waits.push(Waiting { why, since: since.unwrap_or(now), until });
         }
-        before.retain(|old| is_told(&old.why) && !self.waits.iter().any(|wait| is_same(&wait.why, &old.why)));
+        before.retain(|old| !old.why.is_routine() && !self.waits.iter().any(|wait| is_same(&wait.why, &old.why)));
         self.ended.extend(before.into_iter().map(|old| (old.why, now)));
         news
     }
@@ -89,14 +89,6 @@ fn is_same(one: &Why, other: &Why) -> bool {
         Why::Core(Reason::SpotTooDear(_)) => one.label() == other.label(),
         _ => one == other,
     }
-}
-
-/// The steps of a replacement have news of their own, and a turn comes within moments.
-fn is_told(why: &Why) -> bool {
-    !matches!(
-        why,
-        Why::Core(Reason::Draining(_) | Reason::AwaitingNewcomer(_) | Reason::Undoing(_)) | Why::AwaitingTurn
-    )
 }
 
 #[cfg(test)]

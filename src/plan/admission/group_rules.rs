@@ -1,0 +1,77 @@
+//! The rules that hold for all of a group's nodes alike.
+
+use super::request::{Refusal, Request, Verdict, require, wait_for};
+use crate::{
+    model::{Reason, Why, doubling, later},
+    plan::{desired::trial, drain, situation::Situation, timing::LONGEST_BACKOFF},
+};
+
+/// A group with this many nodes serving from standby has a problem that more of them would not solve.
+const MOST_DEFERRED: usize = 3;
+
+pub fn voluntary_work_goes_on(request: &Request<'_>) -> Verdict {
+    request.goal.standstill.clone().map_or(Ok(()), |wait| require(false, wait))
+}
+
+pub fn spot_is_not_backed_off(request: &Request<'_>) -> Verdict {
+    let Some(hold) = request.at.state.spot.hold else { return Ok(()) };
+    let falls_back = request.goal.is_falling_back(request.at.state);
+    require(false, if falls_back { Reason::Fallback(hold.cause) } else { Reason::SpotHold(hold.cause) })
+}
+
+pub fn our_settings_are_in_place(request: &Request<'_>) -> Verdict {
+    match request.at.state.notes.retreats.current {
+        Some(retreat) => require(false, Why::OwnersSettings(retreat.cause)),
+        None => require(request.start().is_none_or(|start| start.settings_are_in_place), Why::Switching),
+    }
+}
+
+pub fn failures_are_waited_out(request: &Request<'_>) -> Verdict {
+    let wait = |count| doubling(request.at.view.settings.retry_after, count, LONGEST_BACKOFF);
+    wait_for(request, request.at.state.failures.map(|it| later(it.last, wait(it.count))), Reason::BackingOff)
+}
+
+pub fn trial_is_over(request: &Request<'_>) -> Verdict {
+    let end = trial::ends(request.at);
+    wait_for(request, end, Reason::Soaking)?;
+    // Its time is up, but it is still taking the old node's pods.
+    require(end.is_none(), Why::SurgeLimit)
+}
+
+pub fn few_nodes_are_deferred(request: &Request<'_>) -> Verdict {
+    require(request.other_jobs().filter(|job| !job.has_slot()).count() < MOST_DEFERRED, Reason::TooManyParked)
+}
+
+pub fn every_instance_is_known(request: &Request<'_>) -> Verdict {
+    request.at.view.fleet.unlisted.map_or(Ok(()), |id| require(false, Reason::InstanceUnknown(id.clone())))
+}
+
+pub fn size_is_at_rest(request: &Request<'_>) -> Verdict {
+    let at = request.at;
+    require(!request.is_resizing.get_or_init(|| is_resizing(at)), Reason::Resizing)?;
+    let is_unseen = at.state.jobs.iter().any(|job| job.is_being_undone() || job.is_starting());
+    require(
+        !is_unseen && !at.pending.moves_desired() && !request.other_jobs().any(|job| job.is_resizing()),
+        Why::SurgeLimit,
+    )
+}
+
+/// Whether AWS is launching or removing instances for anybody but our jobs.
+fn is_resizing(at: Situation<'_>) -> bool {
+    let fleet = &at.view.fleet;
+    at.capacity.shortfall.real > 0
+        || fleet.counted().any(|instance| {
+            let may_be_scaled_in = instance.weight() <= fleet.surplus() && !at.is_protected_by_owner(instance);
+            instance.warned
+                || may_be_scaled_in
+                || (at.view.is_joining(instance) && !at.state.jobs.is_new(instance.id()))
+        })
+}
+
+pub fn cluster_is_healthy(request: &Request<'_>) -> Verdict {
+    require(!request.at.view.cluster.unhealthy, Reason::ClusterUnhealthy)
+}
+
+pub fn evicted_pods_have_nodes(request: &Request<'_>) -> Verdict {
+    require(drain::evicted_without_a_node(request.at).ok_or(Refusal::Unknown)?.is_empty(), Reason::PodsUnschedulable)
+}

@@ -1,0 +1,111 @@
+//! Which nodes are due to be replaced, why, and in which order.
+
+use super::goal::Goal;
+use crate::{
+    model::{Cause, Lifecycle, Market, Purpose},
+    plan::{situation::Situation, state::Job, view::Instance},
+};
+
+#[derive(Clone, Copy)]
+pub struct Due<'a> {
+    pub instance: Instance<'a>,
+    /// With any but `Market`, it goes whatever its market.
+    pub cause: Cause,
+}
+
+/// The group's on-demand capacity, as it will be once the jobs under way are done, against its wanted share.
+#[derive(Clone, Copy)]
+pub enum Balance {
+    /// The group launches one market only.
+    All(Market),
+    Share {
+        on_demand: u32,
+        wanted: u32,
+    },
+    /// A managed node group's markets are not ours to change.
+    Fixed,
+}
+
+impl Balance {
+    pub fn new(at: Situation<'_>, goal: &Goal) -> Self {
+        let (fleet, jobs, share) = (&at.view.fleet, &at.state.jobs, goal.share(at.state));
+        let wanted = share.on_demand(at.capacity.owners_desired);
+        if at.view.purpose == Purpose::ManagedNodeGroup {
+            return Self::Fixed;
+        } else if share.percent == 100 {
+            return Self::All(Market::OnDemand);
+        } else if wanted == 0 {
+            return Self::All(Market::Spot);
+        }
+        let staying = fleet.counted().filter(|instance| instance.is_on_demand() && !jobs.is_old(instance.id()));
+        let needed_no_launch =
+            |job: &Job| fleet.short() == 0 && fleet.get(&job.old).is_none_or(|old| !old.is_counted());
+        let coming = jobs.iter().filter(|job| job.market == Market::OnDemand && !job.is_discard());
+        let coming =
+            coming.filter(|job| at.capacity.assigned(job) == 0 && !needed_no_launch(job)).map(|job| job.weight);
+        Self::Share { on_demand: staying.map(|instance| instance.weight()).chain(coming).sum(), wanted }
+    }
+
+    /// The market of the node's successor, if it is still to be replaced.
+    pub fn successor(self, Due { instance, cause }: Due<'_>) -> Option<Market> {
+        let market = instance.market()?;
+        let successor = match self {
+            Self::All(market) => market,
+            Self::Fixed => market,
+            Self::Share { on_demand, wanted } => {
+                let without = on_demand.saturating_sub(on_demand_weight(instance, market));
+                if without < wanted { Market::OnDemand } else { Market::Spot }
+            }
+        };
+        (cause != Cause::Market || successor != market).then_some(successor)
+    }
+
+    pub fn after_replacing(self, instance: Instance<'_>, successor: Market) -> Self {
+        let (Self::Share { on_demand, wanted }, Some(market)) = (self, instance.market()) else { return self };
+        let without = on_demand.saturating_sub(on_demand_weight(instance, market));
+        Self::Share { on_demand: without + on_demand_weight(instance, successor), wanted }
+    }
+}
+
+fn on_demand_weight(instance: Instance<'_>, market: Market) -> u32 {
+    if market == Market::OnDemand { instance.weight() } else { 0 }
+}
+
+/// Best first. Where a share is wanted, fewer than all of them may have to go.
+pub fn nodes<'a>(at: Situation<'a>, goal: &Goal, balance: Balance) -> Vec<Due<'a>> {
+    let (view, state) = (at.view, at.state);
+    // A new node waits until its old one is gone: two nodes in standby for one place could not both return.
+    let is_free = |it: &Instance<'_>| it.is(Lifecycle::InService) && !it.warned && !state.jobs.names(it.id());
+    let with_cause = |instance| Due { instance, cause: goal.rejection(view, instance).unwrap_or(Cause::Market) };
+    let mut due: Vec<_> =
+        view.fleet.iter().filter(is_free).map(with_cause).filter(|due| balance.successor(*due).is_some()).collect();
+    // Nodes that must go anyway come first, so that a change of market and of type replaces each node once.
+    due.sort_by_key(|Due { instance, cause }| {
+        let passed_over = state.passed_over.iter().position(|id| id == instance.id());
+        (view.runs_the_daemon(*instance), passed_over, *cause == Cause::Market, instance.launched())
+    });
+    due
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::fixture::{Scene, awaiting};
+
+    #[test]
+    fn the_oldest_goes_first_unless_it_has_failed_before_or_is_spoken_for() {
+        let scene = || Scene::new(4, "a:age=700 b:age=900 c:age=800 d:spot");
+        for (scene, order) in [
+            (scene(), "bca"),
+            (scene().remembering(|state| state.passed_over = vec!["b".into()]), "cab"),
+            (scene().with_job(awaiting("b", &["c"], 4)), "a"),
+            (scene().tagged("", "no-spot"), "d"),
+            (scene().tagged("/on-demand-base", "3"), ""),
+        ] {
+            scene.with_goal(|at, goal| {
+                let due = nodes(at, goal, Balance::new(at, goal));
+                assert_eq!(due.iter().map(|due| due.instance.id().as_str()).collect::<String>(), order);
+            });
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! A group is never worse off for our settings: if it cannot launch from them, or what they launch does not join, it
+//! returns to the owner's until a back-off has passed.
+
+use super::{failures, goal::Goal};
+use crate::{
+    model::{
+        CopyName, FailureClass, InstanceType, Launch, Lifecycle, Market, News, Retreat, RetreatCause, Retreats,
+        SpotSupply, Timestamp, Why, doubling, later, some_of,
+    },
+    plan::{
+        effects::{Effect, Effects},
+        situation::Situation,
+        state::{Memo, ownership},
+        timing::{LONGEST_BACKOFF, NEVER_JOINED_MEMORY},
+        view::Instance,
+    },
+};
+
+pub fn follow(at: Situation<'_>, goal: &Goal) -> Effects {
+    let (view, retreats) = (at.view, &at.state.notes.retreats);
+    if is_on_our_settings(at, goal)
+        && let Some((cause, detail)) = launches_fail(at, goal).or_else(|| nodes_do_not_join(at, goal))
+    {
+        return begin(at, cause, detail);
+    }
+    let Some(retreat) = retreats.current else {
+        let works = retreats.ended.is_some_and(|ended| last_success(at, goal) >= Some(ended));
+        return works.then(|| Memo::Retreats(Retreats::default())).into();
+    };
+    // The owner's settings are given time to fill the group first, but not for ever.
+    let is_whole = view.fleet.short() == 0 && never_joined(at, goal).is_empty();
+    let is_over = is_whole || view.has_passed(view.settings.launch_timeout, retreat.until);
+    if view.now >= retreat.until && is_over && goal.decided && !at.state.jobs.any_is_being_undone() {
+        return Memo::Retreats(Retreats { current: None, ended: Some(view.now), ..*retreats }).into();
+    }
+    wait(at, retreat)
+}
+
+fn begin(at: Situation<'_>, cause: RetreatCause, detail: String) -> Effects {
+    let (view, retreats) = (at.view, at.state.notes.retreats);
+    let count = retreats.count.saturating_add(1);
+    let length = doubling(view.settings.retry_after.max(view.settings.spot_retry_after), count, LONGEST_BACKOFF);
+    let retreat = Retreat { since: view.now, until: later(view.now, length), cause };
+    // A fallback is one of our settings too. If spot is short on the owner's, that shows again.
+    let spot = SpotSupply { hold: None, shortage: None, resumed: Some(view.now), ..at.state.spot };
+    Effects::of(Memo::Retreats(Retreats { current: Some(retreat), count, ..retreats }))
+        .and(Memo::Spot(spot))
+        .and(Memo::Trial(None))
+        .and(News::OwnersSettingsRestored { cause, detail })
+        .and(wait(at, retreat))
+}
+
+fn wait(at: Situation<'_>, retreat: Retreat) -> Effects {
+    // A mixed group follows the owner's split only as we move its base, so its shortfalls must be seen soon.
+    Effects::wait_until(retreat.until, Why::OwnersSettings(retreat.cause))
+        .and(at.view.has_split().then_some(Effect::Busy))
+}
+
+/// Whether there is anything to return to.
+fn is_on_our_settings(at: Situation<'_>, goal: &Goal) -> bool {
+    let (current, original) = (&at.view.group.launch, &at.state.launches.original);
+    let original_is_deleted = goal.blueprint.source.name() != original.source().name();
+    match goal.policy().wish {
+        _ if original_is_deleted || (at.state.is_retreating() && !goal.is_falling_back(at.state)) => false,
+        Market::Spot => !ownership::same(current, original),
+        // Such a group is never returned to spot.
+        Market::OnDemand if current.mixed().is_none() => false,
+        Market::OnDemand => !ownership::same_but_for_split(current, original),
+    }
+}
+
+fn launches_fail(at: Situation<'_>, goal: &Goal) -> Option<(RetreatCause, String)> {
+    let (view, state) = (at.view, at.state);
+    let short_since = view.history.short_since.filter(|_| view.fleet.short() > 0)?;
+    let newest = failures::recent(at).first();
+    let is_shortage = newest.is_none_or(|failure| matches!(failure.class(), FailureClass::Shortage(_)));
+    if is_shortage && goal.aim == Market::Spot && failures::asks_for_spot(at, goal) {
+        return None;
+    }
+    let last_launch = view.fleet.iter().map(|instance| instance.launched().unwrap_or(view.now)).max();
+    let changes =
+        [view.history.switched, state.spot.hold.map(|hold| hold.since), state.notes.retreats.ended, last_launch];
+    let last_change = changes.into_iter().flatten().max().unwrap_or(Timestamp::MIN);
+    // Settings that have failed before get no second --launch-timeout.
+    let fails_again = state.notes.retreats.count > 0 && newest.is_some_and(|it| !is_shortage && it.at > last_change);
+    let is_overdue = view.has_passed(view.settings.launch_timeout, short_since.max(last_change));
+    let said = newest.map_or("AWS gives no cause", |failure| &failure.message);
+    (is_overdue || fails_again).then(|| (RetreatCause::LaunchesFail, said.to_owned()))
+}
+
+fn nodes_do_not_join(at: Situation<'_>, goal: &Goal) -> Option<(RetreatCause, String)> {
+    let (view, retreats) = (at.view, at.state.notes.retreats);
+    if retreats.current.is_some() || (at.state.jobs.is_empty() && view.fleet.iter().all(|it| it.node.is_some())) {
+        return None;
+    }
+    let timed_out = at
+        .state
+        .jobs
+        .iter()
+        .filter(|job| job.is_being_undone() && view.has_passed(view.settings.join_timeout, job.started));
+    let given_up = timed_out.flat_map(|job| at.capacity.new_nodes(job));
+    let given_up =
+        given_up.filter(|new| new.node.is_none_or(|node| node.fit_since.is_none()) && is_ours(at, goal, *new));
+    let since = retreats.ended.max(last_success(at, goal));
+    let failed: Vec<_> = given_up.chain(never_joined(at, goal)).filter(|it| it.launched() > since).collect();
+    (!failed.is_empty()).then(|| (RetreatCause::NodesDoNotJoin, some_of(failed.iter().map(Instance::id))))
+}
+
+/// The instances of ours that never became nodes, once what the group launches instead is likely to.
+pub fn to_replace<'a>(at: Situation<'a>, goal: &Goal) -> Vec<Instance<'a>> {
+    let mut instances = never_joined(at, goal);
+    if !instances.is_empty() && !at.state.is_retreating() {
+        let last_success = last_success(at, goal);
+        instances.retain(|instance| instance.launched() <= last_success);
+    }
+    instances
+}
+
+fn never_joined<'a>(at: Situation<'a>, goal: &Goal) -> Vec<Instance<'a>> {
+    let (now, timeout) = (at.view.now, at.view.settings.join_timeout);
+    let has_failed = |instance: &Instance<'_>| {
+        instance.node.is_none()
+            && instance.is(Lifecycle::InService)
+            && !instance.warned
+            && instance.has_lived(now, timeout)
+            && !instance.has_lived(now, timeout.saturating_add(NEVER_JOINED_MEMORY))
+            && !at.state.jobs.names(instance.id())
+    };
+    at.view.fleet.iter().filter(has_failed).filter(|instance| is_ours(at, goal, *instance)).collect()
+}
+
+/// The latest launch from our settings that became a node.
+fn last_success(at: Situation<'_>, goal: &Goal) -> Option<Timestamp> {
+    let joined = at.view.fleet.iter().filter(|instance| instance.node.is_some_and(|node| node.fit_since.is_some()));
+    joined.filter(|instance| is_ours(at, goal, *instance)).filter_map(|instance| instance.launched()).max()
+}
+
+/// Whether the owner's settings would not have launched this instance.
+fn is_ours(at: Situation<'_>, goal: &Goal, instance: Instance<'_>) -> bool {
+    let differs = |owners: Option<&InstanceType>| owners.is_some_and(|name| *name != instance.member.instance_type);
+    let (overrides, launches_spot) = match &at.state.launches.original {
+        Launch::Mixed(policy) => (&policy.overrides[..], policy.split.percent < 100),
+        Launch::Plain(_) => (&[][..], goal.blueprint.purchase.market() == Market::Spot),
+    };
+    let is_other_type = match overrides {
+        [] => differs(goal.blueprint.instance_type.as_ref()),
+        overrides => overrides.iter().all(|entry| differs(entry.instance_type.as_ref())),
+    };
+    let is_from_copy = instance.member.source.as_ref().is_some_and(|source| CopyName::parse(source.name()).is_some());
+    is_from_copy || is_other_type || (instance.market() == Some(Market::Spot) && !launches_spot)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::plan::fixture::{Scene, writes};
+
+    const BACK: &str = "launch from launch template nodes (1)";
+
+    #[test]
+    fn a_group_that_cannot_launch_from_our_copy_returns_to_the_owners_whatever_the_error_says() {
+        let stalled = |seconds, message| Scene::new(2, "a").on_our_spot_copy().failing(message).short_for(seconds);
+        for (scene, returns) in [
+            (stalled(299, "You are not authorized to perform this operation."), false),
+            (stalled(300, "You are not authorized to perform this operation."), true),
+            (stalled(300, "Client.InternalError").tagged("/fallback-after", "never"), true),
+            (stalled(300, "The Spot pool is resting.").tagged("/fallback-after", "never"), true),
+            (stalled(300, "There is no Spot capacity.").tagged("/fallback-after", "never"), false),
+        ] {
+            let decision = scene.decide();
+            let says_so = decision.waits.iter().any(|wait| wait.why.label() == "owners_settings");
+            assert_eq!((writes(&decision).contains(&BACK.into()), says_so), (returns, returns));
+        }
+    }
+
+    #[test]
+    fn only_a_young_instance_of_ours_without_a_node_counts_as_never_joined() {
+        for (members, returns) in [
+            ("a b:spot:nodeless:age=599", false),
+            ("a b:spot:nodeless:age=600", true),
+            ("a b:nodeless:age=600", false),
+            ("a b:spot:nodeless:age=9000", false),
+            ("a:spot:age=100 b:spot:nodeless:age=600", false),
+        ] {
+            let decision = Scene::new(2, members).on_our_spot_copy().decide();
+            assert_eq!(writes(&decision).contains(&BACK.into()), returns, "{members}");
+        }
+    }
+
+    #[test]
+    fn an_instance_that_never_joined_is_replaced_once_a_later_one_has() {
+        let scene = Scene::new(2, "a:spot:age=100 b:spot:nodeless:age=600").on_our_spot_copy();
+        let jobs = scene.next_state().jobs;
+        assert!(writes(&scene.remembering(|state| state.jobs = jobs).decide()).contains(&"terminate b".into()));
+    }
+}

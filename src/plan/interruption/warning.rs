@@ -1,0 +1,125 @@
+//! Spot warnings, from their arrival until the instance has gone.
+
+use super::{evacuation::Evacuation, hook};
+use crate::{
+    model::{Action, Cause, CloudWrite, Lifecycle, Market, Notice, Purpose, Reason},
+    plan::{
+        desired::{Mode, mode::has_our_nodes},
+        drain,
+        effects::{Effect, Effects, Write},
+        replacement::start,
+        situation::Situation,
+        state::{Memo, Stage, Standby},
+        timing::WARNING_LIFETIME,
+        view::{Instance, View},
+    },
+};
+
+pub fn note_warnings(at: Situation<'_>, mode: &Mode) -> Effects {
+    let (view, warned) = (at.view, &at.state.warned);
+    let is_there = |instance: &Instance<'_>| !instance.is(Lifecycle::Leaving);
+    let gone = warned.keys().filter(|id| !view.fleet.get(id).as_ref().is_some_and(is_there));
+    let is_ours = !mode.is_untagged() && has_our_nodes(view);
+    let new = view.fleet.iter().filter(|it| it.warned && is_there(it) && !warned.contains_key(it.id()));
+    let new = new.filter(|instance| is_ours || instance.is_marked_as_interrupted()).map(|instance| instance.id());
+    let noted = new.map(|id| Effects::of(Memo::Warned(id.clone(), view.now)).and(Notice::SpotWarning(id.clone())));
+    gone.map(|id| Memo::NoLongerWarned(id.clone()).into()).chain(noted).collect()
+}
+
+/// Whatever is due for one instance because AWS is taking it.
+pub fn serve(at: Situation<'_>, mode: &Mode, instance: Instance<'_>) -> Effects {
+    let (view, id) = (at.view, instance.id());
+    hook::serve(view, instance).unwrap_or_else(|| match at.state.warned.get(id) {
+        Some(since) if view.has_passed(WARNING_LIFETIME, *since) && !instance.is_dead() => reprieve(at, instance),
+        Some(_) => {
+            let evacuation = Evacuation::of(view, instance);
+            let successor = (!at.state.jobs.is_old(id)).then(|| replace(at, mode, instance, evacuation.is_over()));
+            Effects::of(evacuation.reason).and(Write::Urgent(evacuation.steps)).and(successor)
+        }
+        None if instance.is(Lifecycle::Standby) && !at.state.jobs.is_old(id) => {
+            Reason::UnexplainedStandby(id.clone()).into()
+        }
+        None => Effects::none(),
+    })
+}
+
+/// Draining needs no record: the mark on a warned node remembers the warning.
+pub fn serve_without_record(view: &View<'_>) -> Effects {
+    let serve = |instance: Instance<'_>| {
+        let is_warned = (instance.warned && has_our_nodes(view)) || instance.is_marked_as_interrupted();
+        hook::serve(view, instance).or_else(|| {
+            let evacuation = is_warned.then(|| Evacuation::of(view, instance))?;
+            Some(Effects::of(evacuation.reason).and(Write::Urgent(evacuation.steps)).and(Effect::Busy))
+        })
+    };
+    view.fleet.iter().filter(|instance| !instance.is(Lifecycle::Leaving)).map(serve).collect()
+}
+
+fn replace(at: Situation<'_>, mode: &Mode, warned: Instance<'_>, is_empty: bool) -> Effects {
+    let (view, id, traits) = (at.view, warned.id(), at.view.group.traits);
+    match (warned.member.lifecycle, mode.goal()) {
+        // Standby has no health checks, so the group would list it for ever.
+        (Lifecycle::Standby, _) if warned.is_dead() => Write::alone(CloudWrite::Terminate(id.clone())).into(),
+        (Lifecycle::Standby, _) if is_empty && view.fleet.serving >= view.group.desired => {
+            Write::Alone(drain::termination(id)).into()
+        }
+        // With CapacityRebalance AWS has launched already, and a control plane must never have two instances.
+        _ if traits.capacity_rebalance || view.purpose == Purpose::ControlPlane => Effects::none(),
+        (Lifecycle::InService, Some(goal))
+            if traits.load_balanced && view.fleet.serving == 0 && !keeps_a_target(at) =>
+        {
+            start::for_last_target(at, goal, warned)
+        }
+        (Lifecycle::InService, Some(_)) => Write::StandbyWarned(id.clone()).into(),
+        _ => Effects::none(),
+    }
+}
+
+/// Whether another node that is Ready stays behind the load balancer, as the old node of a surge.
+fn keeps_a_target(at: Situation<'_>) -> bool {
+    let mut old_nodes = at.state.jobs.iter().filter(|job| job.is_surge()).filter_map(|job| at.view.fleet.get(&job.old));
+    old_nodes.any(|old| old.is(Lifecycle::InService) && old.node.is_some_and(|node| node.ready))
+}
+
+/// The reclaim has not come. The mark goes first, since it would pass for a new warning. A node that we put in standby
+/// is then replaced like any other.
+fn reprieve(at: Situation<'_>, instance: Instance<'_>) -> Effects {
+    if instance.is_marked_as_interrupted() {
+        return Write::alone(Action::Mark(instance.name(), None)).into();
+    }
+    let adoption = (instance.is(Lifecycle::Standby) && !at.state.jobs.is_old(instance.id())).then(|| {
+        let aim = at.state.aim.or(instance.market()).unwrap_or(Market::Spot);
+        at.adopt(at.new_job(instance, Stage::Standby(Standby::AwaitingNew), Cause::Interrupted, aim, aim))
+    });
+    Effects::of(Memo::NoLongerWarned(instance.id().clone())).and(adoption)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{
+        model::{Fault, FaultKind},
+        plan::fixture::{Scene, at},
+    };
+
+    fn evicts(scene: &Scene) -> bool {
+        scene.decide().urgent.iter().flatten().any(|operation| operation.to_string().starts_with("evict"))
+    }
+
+    #[test]
+    fn a_warning_or_its_mark_drains_a_node_whatever_else_is_wrong() {
+        for members in ["a:spot:busy:warned b", "a:spot:busy:taken b"] {
+            let scene = || Scene::new(2, members).on_our_spot_copy();
+            let unreadable = Fault::new(FaultKind::Transient, "throttled");
+            assert!(evicts(&scene()) && evicts(&scene().tagged("", "use-sopt")));
+            assert!(evicts(&scene().without_record().with_unreadable_hooks(unreadable)));
+        }
+    }
+
+    #[test]
+    fn a_node_that_outlives_its_warning_is_unmarked_and_then_forgotten() {
+        for (members, is_forgotten) in [("a:spot:busy:taken b", false), ("a:spot:busy b", true)] {
+            let scene = Scene::new(2, members).remembering(|state| _ = state.warned.insert("a".into(), at(0)));
+            assert_eq!((evicts(&scene), scene.next_state().warned.is_empty()), (false, is_forgotten));
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Nothing is terminated once the operator has said stop, so a job that has its new node then leaves the group larger.
+//! When work goes on, the job is taken up again, and the group ends at its owner's size.
+
+use crate::{
+    model::{Growth, Notice, RaisedMax, StoppedJob},
+    plan::{
+        desired::Mode,
+        effects::Effects,
+        situation::Situation,
+        state::{Job, Memo, Stage, Surge},
+    },
+};
+
+/// Ends a job whose increase of desired shows, and stays.
+pub fn stay_larger(at: Situation<'_>, job: &Job) -> Effects {
+    let (group, before) = (at.view.group, at.state.notes.growth.clone());
+    let stays_raised = at.state.raised_max.filter(|raised| group.desired > raised.theirs);
+    let raised_max = match (before.as_ref().and_then(|growth| growth.raised_max), stays_raised) {
+        (Some(earlier), Some(raised)) => Some(RaisedMax { theirs: earlier.theirs, ..raised }),
+        (earlier, raised) => raised.or(earlier),
+    };
+    let Job { old, new, cause, market, aim, .. } = job.clone();
+    let mut jobs = before.map(|growth| growth.jobs).unwrap_or_default();
+    jobs.push(StoppedJob { old, new, weight: job.weight, cause, market, aim });
+    Effects::of(stays_raised.map(|_| Memo::RaisedMax(None)))
+        .and(Memo::Growth(Some(Growth { desired: at.capacity.owners_desired + job.weight, raised_max, jobs })))
+        .and(Notice::LeftLarger { desired: group.desired, max: group.max })
+}
+
+/// A stopped job is where a surge is once its new node has come: desired is raised, and both nodes are in service.
+pub fn resume(at: Situation<'_>, mode: &Mode) -> Effects {
+    let (group, fleet) = (at.view.group, &at.view.fleet);
+    let Some(growth) = at.state.notes.growth.as_ref().filter(|_| at.state.jobs.is_empty()) else {
+        return Effects::none();
+    };
+    // If somebody has written desired since, it is theirs.
+    if group.desired != growth.desired {
+        return Memo::Growth(None).into();
+    } else if !mode.may_remove_nodes() || fleet.unlisted.is_some() {
+        return Effects::none();
+    }
+    let desired = group.desired.saturating_sub(growth.jobs.iter().map(|job| job.weight).sum());
+    let take_up = |stopped: &StoppedJob| {
+        let StoppedJob { old, mut new, weight, cause, market, aim } = stopped.clone();
+        new.retain(|id| fleet.staying(id).is_some());
+        // If the old node has gone, AWS has replaced it, and the new one is the spare.
+        let old = fleet.staying(&old).or_else(|| new.pop().and_then(|id| fleet.get(&id)))?;
+        let job = at.new_job(old, Stage::Surge(Surge::AwaitingNew), cause, market, aim);
+        (old.is_counted() && old.weight() == weight).then(|| at.adopt(Job { new, desired, ..job }))
+    };
+    let raised_max = growth.raised_max.filter(|raised| raised.ours == group.max);
+    let jobs: Effects = growth.jobs.iter().map(take_up).collect();
+    jobs.and(raised_max.map(|raised| Memo::RaisedMax(Some(raised)))).and(Memo::Growth(None))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::plan::{
+        fixture::{Scene, at, awaiting, writes},
+        state::{Job, Stage, Standby, Undo},
+    };
+
+    #[test]
+    fn a_group_that_a_stop_left_larger_shrinks_again_unless_somebody_has_resized_it() {
+        let stage = Stage::Standby(Standby::Undoing(Undo::ExitingStandby { desired_before: 2, sent: at(0) }));
+        let stopped = Scene::new(3, "a b c:spot").on_our_spot_copy().tagged("/not-terminate", "true");
+        let growth = stopped.with_job(Job { stage, ..awaiting("a", &["c"], 2) }).next_state().notes.growth;
+        for (desired, members, shrinks) in [(3, "a b c:spot", true), (4, "a b c:spot d:spot", false)] {
+            let scene = Scene::new(desired, members).on_our_spot_copy();
+            let decision = scene.remembering(|state| state.notes.growth.clone_from(&growth)).decide();
+            assert_eq!(writes(&decision).contains(&"put a in standby and lower desired".into()), shrinks);
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! The first half of a replacement, as far as the methods share it: giving AWS a reason to launch, and waiting.
+
+use super::{next::Next, undo};
+use crate::{
+    model::{Market, Reason, Setback},
+    plan::{
+        admission::{Gate, clear_for_change},
+        effects::Effects,
+        situation::Situation,
+        state::Job,
+        view::Instance,
+    },
+};
+
+/// Sends the job's first write, unless this is not the moment for it.
+pub type Send = fn(Situation<'_>, Job, Instance<'_>) -> (Job, Effects);
+
+/// The first write does not show: it is sent again, or the job ends.
+pub fn pursue(gate: &Gate<'_>, job: Job, old: Instance<'_>, send: Send) -> Next {
+    let view = gate.at.view;
+    // A split written before a crash may have drawn the new node already, so a new process tries before it gives up.
+    let is_overdue = view.has_had_a_try() && view.now >= job.deadline(view.settings);
+    let cancelled = gate.mode.goal().is_none().then_some(Setback::Cancelled);
+    match cancelled.or_else(|| cause_to_abandon(gate, &job)).or(is_overdue.then_some(Setback::JoinTimeout)) {
+        Some(setback) if view.is_past_read_lag(job.last_sent()) => undo::abandon(gate, &job, setback),
+        // A write that was sent may yet show.
+        Some(_) => Next::in_progress(view, job),
+        // We may have crashed after storing the record and before adding the drain hook, so check for it again.
+        None => match if old.warned { Ok(Effects::none()) } else { clear_for_change(view) } {
+            Ok(hook) => {
+                let (job, write) = send(gate.at, job, old);
+                Next::in_progress(view, job).with(hook).with(write)
+            }
+            Err(refusal) => Next::in_progress(view, job).with(refusal.explain(old)),
+        },
+    }
+}
+
+/// The old node cannot be spared yet.
+pub fn await_new_node(gate: &Gate<'_>, job: Job) -> Next {
+    let (at, view) = (gate.at, gate.at.view);
+    let may_have_come = || at.unassigned().any(|instance| instance.machine.is_none());
+    match cause_to_abandon(gate, &job) {
+        Some(setback) if at.capacity.lacks_a_launch(&job) && !may_have_come() => undo::give_up(gate, job, setback),
+        _ if view.now >= job.deadline(view.settings) => undo::give_up(gate, job, Setback::JoinTimeout),
+        _ => {
+            let reason = Reason::AwaitingNewcomer(job.subject());
+            Next::wait(view, job, reason)
+        }
+    }
+}
+
+/// A node that AWS is reclaiming needs its successor whatever the operator says.
+pub fn is_stopped(gate: &Gate<'_>, job: &Job) -> bool {
+    gate.mode.stop().is_some() && !gate.at.state.warned.contains_key(&job.old)
+}
+
+/// Why no new node should be launched for it any more.
+fn cause_to_abandon(gate: &Gate<'_>, job: &Job) -> Option<Setback> {
+    let state = gate.at.state;
+    if is_stopped(gate, job) {
+        return Some(Setback::Stopped);
+    } else if job.market == Market::Spot && state.spot.hold.is_some() {
+        return Some(Setback::NoSpot);
+    }
+    let goal = gate.mode.goal()?;
+    let stands_still = goal.standstill.is_some() && !state.warned.contains_key(&job.old);
+    let settings_have_failed = state.notes.retreats.current.is_some_and(|retreat| job.started < retreat.since);
+    (goal.aim != job.aim || stands_still || settings_have_failed).then_some(Setback::Cancelled)
+}

@@ -1,0 +1,79 @@
+//! With weights, a new node can be heavier than the old one, and leave the group a whole node above desired. AWS would
+//! scale one in undrained, so our protection stays on until we have retired one ourselves.
+
+use crate::{
+    model::{Cause, Lifecycle, Notice, Reason},
+    plan::{
+        desired::{
+            Goal, Mode,
+            due::{self, Balance},
+        },
+        drain,
+        effects::{Effects, Write},
+        room,
+        situation::Situation,
+        state::{Discard, Job, Memo, Stage},
+        view::Instance,
+    },
+};
+
+pub fn settle(at: Situation<'_>, mode: &Mode) -> Effects {
+    let fleet = &at.view.fleet;
+    let Some(desired) = at.state.overshoot else { return Effects::none() };
+    if at.capacity.owners_desired < desired {
+        // The owner wants fewer nodes, and that scale-in is not ours to hold up.
+        return Memo::Overshoot(None).into();
+    } else if at.state.jobs.iter().any(Job::has_slot) {
+        return Effects::none();
+    }
+    let is_spare =
+        |instance: &Instance<'_>| instance.weight() <= fleet.surplus() && !at.is_protected_by_owner(*instance);
+    let spares: Vec<_> = fleet.counted().filter(is_spare).collect();
+    match (spares.iter().map(Instance::weight).min(), mode.active_goal()) {
+        (None, _) => Memo::Overshoot(None).into(),
+        (Some(lightest), _) if mode.stop().is_some() => grow(at, fleet.capacity + 1 - lightest),
+        (Some(_), Some(goal)) => retire(at, goal, spares),
+        (Some(_), None) => Effects::none(),
+    }
+}
+
+/// Nothing is terminated once the operator has said stop.
+fn grow(at: Situation<'_>, desired: u32) -> Effects {
+    let notice = Notice::LeftLarger { desired, max: at.view.group.max.max(desired) };
+    room::under_max(at, desired).and(Write::Desired(desired)).and(notice)
+}
+
+/// One that is due if there is one, and never one that the on-demand share needs while another will do.
+fn retire(at: Situation<'_>, goal: &Goal, mut spares: Vec<Instance<'_>>) -> Effects {
+    let due = due::nodes(at, goal, Balance::new(at, goal));
+    spares.retain(|spare| spare.is(Lifecycle::InService) && !spare.warned && !at.state.jobs.is_new(spare.id()));
+    spares.sort_by_key(|spare| {
+        let turn = due.iter().position(|due| due.instance.id() == spare.id());
+        (turn.is_none(), turn, spare.is_on_demand())
+    });
+    let mut effects = Effects::none();
+    for spare in spares {
+        if spare.is_serving() && !can_do_without(at, spare) {
+            effects.add(Reason::AwaitingNewcomer(spare.name()));
+            continue;
+        }
+        let Some(pods) = at.view.pods_on(spare) else { break };
+        match spare.node.and_then(|_| drain::node_blocker(at, spare)).or_else(|| drain::pod_blocker(pods)) {
+            Some(blocker) => effects.add(Reason::NodeBlocked(spare.name(), blocker)),
+            None => {
+                let stage = Stage::Discard(Discard::Entering { sent: at.view.now });
+                return effects.and(at.adopt(at.new_job(spare, stage, Cause::Spare, goal.aim, goal.aim)));
+            }
+        }
+    }
+    effects
+}
+
+/// Nodes that somebody has cordoned are not waited for, but a heavier new node that has yet to serve is.
+fn can_do_without(at: Situation<'_>, spare: Instance<'_>) -> bool {
+    let desired = at.view.group.desired;
+    let others = || at.view.fleet.counted().filter(|other| other.id() != spare.id() && !other.warned);
+    let is_cordoned = |other: &Instance<'_>| other.node.is_some_and(|node| node.marks.flags.cordoned);
+    let capacity: u32 = others().filter(|it| it.is_serving() || is_cordoned(it)).map(|other| other.weight()).sum();
+    capacity >= desired && (desired == 0 || others().any(|other| other.is_serving()))
+}

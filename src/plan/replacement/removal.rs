@@ -1,0 +1,168 @@
+//! The second half of a replacement: draining the old node and terminating it. A drain that fails ends in an uncordon.
+
+use super::{next::Next, undo};
+use crate::{
+    model::{
+        Lifecycle, Notice, Pod, Purpose, Reason, Setback, SignedDuration, Timestamp, doubling, later, seconds, some_of,
+    },
+    plan::{
+        admission::{Ask, Gate, Permit, Refusal},
+        drain,
+        effects::{Effects, Write},
+        situation::Situation,
+        state::{Job, Removal, Retry, Sent, Stage, Standby},
+        timing::LONGEST_BACKOFF,
+        view::{Instance, View},
+    },
+};
+
+/// After this many failed drains a node gives up its slot.
+const DRAINS_PER_SLOT: u32 = 3;
+
+pub fn begin(view: &View<'_>, job: Job, permit: Permit) -> Next {
+    let (notice, stage) = (Notice::DrainStarted(job.subject()), job.stage.removing(Removal::Draining));
+    Next::go(view, job, stage).with(permit.redeem()).with(notice)
+}
+
+pub fn removing(gate: &Gate<'_>, job: Job, old: Instance<'_>, removal: Removal) -> Next {
+    let (at, view) = (gate.at, gate.at.view);
+    let pods = view.pods(job.node.as_ref());
+    let is_empty = pods.is_some_and(drain::is_empty);
+    let is_ready = gate.mode.may_remove_nodes()
+        && is_cordoned(old)
+        && is_empty
+        && (job.is_discard() || can_spare(at, &job, old))
+        && drain::volumes_are_detached(view, old, pods.unwrap_or_default());
+    let Removal::Terminating(sent) = removal else {
+        return if is_ready { terminate(view, job, view.now) } else { draining(gate, job, old, pods) };
+    };
+    let is_overdue = view.has_had_a_try() && view.now >= job.deadline(view.settings);
+    // A split that has moved ahead of the termination must go back at once.
+    let is_refused = job.terminates_first() && view.survey.refused_terminations.contains(&job.old);
+    if is_ready && !is_overdue && !is_refused {
+        terminate(view, job, sent.first)
+    } else if !is_refused && !view.is_past_read_lag(sent.last) {
+        // A termination that was sent may yet show, and no pod must come to the node meanwhile.
+        wait(view, job)
+    } else if is_ready {
+        fail_to_terminate(at, job)
+    } else {
+        // The drain's deadline still runs from its beginning.
+        Next::Go(Job { stage: job.stage.removing(Removal::Draining), ..job }, Effects::none())
+    }
+}
+
+fn draining(gate: &Gate<'_>, job: Job, old: Instance<'_>, pods: Option<&[Pod]>) -> Next {
+    let (at, view, known) = (gate.at, gate.at.view, pods.unwrap_or_default());
+    if gate.mode.stop().is_some() {
+        return undo::give_up(gate, job, Setback::Stopped);
+    } else if !gate.mode.may_remove_nodes() {
+        return defer(view, job, Retry { at: view.now, has_slot: false });
+    } else if !at.capacity.has_new_node(&job) {
+        return Next::go(view, job, Stage::Standby(Standby::AwaitingNew));
+    } else if job.terminates_first() && view.purpose != Purpose::ControlPlane && old.node.is_some() {
+        // It has joined after all.
+        return undo::abandon(gate, &job, Setback::Cancelled);
+    } else if let Some(blocker) = drain::lasting_blocker(known) {
+        return fail(at, job, blocker.to_string());
+    }
+    let can_spare = can_spare(at, &job, old);
+    if view.now >= job.deadline(view.settings) {
+        return fail(at, job, cause_of_timeout(old, pods, can_spare));
+    }
+    // The pods were read after the cordon was seen, so none can have come since.
+    let may_evict = is_cordoned(old) && can_spare && drain::stranded_pod(at, &job, known).is_none();
+    let evictions = may_evict.then(|| drain::remember_evicted(at, known).and(Write::Alone(drain::evictions(known))));
+    wait(view, job).with(evictions)
+}
+
+fn wait(view: &View<'_>, job: Job) -> Next {
+    let reason = Reason::Draining(job.subject());
+    Next::wait(view, job, reason)
+}
+
+fn is_cordoned(old: Instance<'_>) -> bool {
+    old.node.is_none_or(|node| node.marks.flags.cordoned)
+}
+
+fn can_spare(at: Situation<'_>, job: &Job, old: Instance<'_>) -> bool {
+    match (job.terminates_first(), at.view.purpose) {
+        (true, Purpose::ControlPlane) => at.view.cluster.control_plane.can_spare(&job.old),
+        (true, _) => old.node.is_none(),
+        (false, _) => at.capacity.can_spare(job),
+    }
+}
+
+fn cause_of_timeout(old: Instance<'_>, pods: Option<&[Pod]>, can_spare: bool) -> String {
+    match pods {
+        None => "its pods could not be read".into(),
+        Some(pods) if !can_spare && !drain::is_empty(pods) => {
+            "the group has too little usable capacity for its pods".into()
+        }
+        Some(pods) if !drain::is_empty(pods) => {
+            let staying = some_of(pods.iter().filter(|pod| pod.must_move()).map(|pod| &pod.id));
+            format!("--drain-timeout is over, and it still runs {staying}")
+        }
+        Some(_) if !is_cordoned(old) => "it could not be cordoned".into(),
+        Some(_) if !can_spare => "the group has too little usable capacity to do without it".into(),
+        Some(_) => "--drain-timeout is over, and its volumes are still attached".into(),
+    }
+}
+
+fn terminate(view: &View<'_>, job: Job, first: Timestamp) -> Next {
+    let writes = if job.terminates_first() {
+        Effects::of(view.group.launch.mixed().map(|_| Write::NeedsProtection))
+            .and(Write::TerminateFirst(job.old.clone()))
+    } else {
+        Write::Alone(drain::termination(&job.old)).into()
+    };
+    let stage = job.stage.removing(Removal::Terminating(Sent { first, last: view.now }));
+    Next::in_progress(view, Job { stage, ..job }).with(writes)
+}
+
+fn fail(at: Situation<'_>, job: Job, cause: String) -> Next {
+    let has_slot = job.failed_drains.saturating_add(1) < DRAINS_PER_SLOT;
+    let back_off = job.terminates_first().then(|| undo::back_off(at, &job));
+    // Some wait is always due, so that the uncordon is written before the next cordon.
+    retry_later(at.view, job, cause, seconds(1), has_slot).with(back_off)
+}
+
+/// The group's next node would fare no better, so the group backs off. The slot stays free for at least one pass over
+/// all groups, in which another can take it.
+fn fail_to_terminate(at: Situation<'_>, job: Job) -> Next {
+    let (back_off, least) = (undo::back_off(at, &job), at.view.settings.refresh_interval().saturating_mul(2));
+    retry_later(at.view, job, "it is empty, but AWS has not terminated it".into(), least, false).with(back_off)
+}
+
+fn retry_later(view: &View<'_>, job: Job, cause: String, least: SignedDuration, has_slot: bool) -> Next {
+    let (notice, failed_drains) =
+        (Notice::DrainFailed { node: job.subject(), cause }, job.failed_drains.saturating_add(1));
+    let wait = doubling(view.settings.retry_after, failed_drains, LONGEST_BACKOFF).max(least);
+    defer(view, Job { failed_drains, ..job }, Retry { at: later(view.now, wait), has_slot }).with(notice)
+}
+
+/// The old node stays in standby: the new one may hold pods by now, so leaving standby would grow the group for good.
+fn defer(view: &View<'_>, job: Job, retry: Retry) -> Next {
+    job.stage.deferred(retry).map_or_else(Next::done, |stage| Next::go(view, job, stage))
+}
+
+pub fn deferred(gate: &Gate<'_>, job: Job, old: Instance<'_>, retry: Retry) -> Next {
+    let (at, view) = (gate.at, gate.at.view);
+    if gate.mode.stop().is_some() {
+        return undo::give_up(gate, job, Setback::Stopped);
+    } else if !at.capacity.has_new_node(&job) {
+        return Next::go(view, job, Stage::Standby(Standby::AwaitingNew));
+    }
+    let is_due = view.now >= retry.at && old.is(Lifecycle::Standby);
+    let refusal = match gate.admit(Ask::Drain { job: &job, old }) {
+        Ok(permit) if is_due && (job.is_discard() || at.capacity.can_spare(&job)) => return begin(view, job, permit),
+        verdict => verdict.err(),
+    };
+    // A slot is kept only through a wait that has an end.
+    let is_blocked =
+        matches!(refusal, Some(Refusal::Node(_) | Refusal::NoHome(_))) || gate.mode.active_goal().is_none();
+    let has_slot = retry.has_slot && !is_blocked && !is_due && !view.has_passed(view.settings.join_timeout, retry.at);
+    let stage = job.stage.deferred(Retry { has_slot, ..retry }).unwrap_or(job.stage);
+    let reason = Reason::ServingFromStandby(job.subject());
+    Next::wait(view, Job { stage, ..job }, reason).with(refusal.map(|refusal| refusal.explain(old)))
+}

@@ -1,0 +1,78 @@
+//! The usual method: the old node enters standby, where it serves on, and AWS fills the shortfall.
+
+use super::{assign, next::Next, opening, removal, undo};
+use crate::{
+    model::{Lifecycle, Setback},
+    plan::{
+        admission::{Ask, Gate, Refusal},
+        desired::trial,
+        effects::{Effects, Write},
+        room,
+        situation::Situation,
+        state::{Discard, Job, Retry, Stage, Standby},
+        view::Instance,
+    },
+};
+
+pub fn entering(gate: &Gate<'_>, job: Job, old: Instance<'_>) -> Next {
+    let view = gate.at.view;
+    if !old.is_counted() {
+        Next::go(view, job, Stage::Standby(Standby::AwaitingNew))
+    } else if view.history.standby_refused.as_ref() == Some(old.id()) {
+        // At once, since a mixed group's split has moved ahead of the standby and must go back.
+        undo::abandon(gate, &job, Setback::Refused)
+    } else {
+        opening::pursue(gate, job, old, send)
+    }
+}
+
+pub fn send(at: Situation<'_>, job: Job, old: Instance<'_>) -> (Job, Effects) {
+    let (view, has_split) = (at.view, at.view.has_split());
+    // The split goes ahead of the standby, and cannot be worked out while a market is unknown or desired is in motion.
+    let split_is_unknown = has_split && (view.fleet.unlisted.is_some() || at.another_is_resizing(Some(&job)));
+    if !old.is(Lifecycle::InService) || at.pending.shift.is_some() || split_is_unknown {
+        return (job, Effects::none());
+    }
+    let effects = room::expect_overshoot(at)
+        .and((has_split || at.state.overshoot.is_some()).then_some(Write::NeedsProtection))
+        .and(Write::Standby(job.old.clone()));
+    let stage = Stage::Standby(Standby::Entering { sent: view.now });
+    (Job { stage, desired: at.capacity.owners_desired, ..job }, effects)
+}
+
+pub fn awaiting_new(gate: &Gate<'_>, job: Job, old: Instance<'_>) -> Next {
+    let (at, view) = (gate.at, gate.at.view);
+    if opening::is_stopped(gate, &job) {
+        return undo::give_up(gate, job, Setback::Stopped);
+    }
+    // cluster-autoscaler never lowers max, so this is the owner shrinking the group, and the old node's place is gone.
+    if view.group.max < job.desired && !at.capacity.has_new_node(&job) && view.fleet.short() == 0 {
+        return Next::go(view, job, Stage::Discard(Discard::Deferred(Retry { at: view.now, has_slot: true })));
+    }
+    // Success is tested before the deadline, so that a restart does not undo a replacement that is ready.
+    if at.capacity.can_spare(&job) && old.is(Lifecycle::Standby) {
+        ready_to_drain(gate, job, old)
+    } else {
+        opening::await_new_node(gate, job)
+    }
+}
+
+fn ready_to_drain(gate: &Gate<'_>, job: Job, old: Instance<'_>) -> Next {
+    let (at, view) = (gate.at, gate.at.view);
+    let is_overdue = view.now >= job.deadline(view.settings);
+    let verdict = match gate.admit(Ask::Drain { job: &job, old }) {
+        // Only another try can bring a node to that zone, unless another job is about to.
+        Err(Refusal::NoHome(blocker)) if is_overdue || at.state.jobs.len() == 1 => {
+            return undo::give_up_on_blocker(gate, job, old, *blocker);
+        }
+        Err(refusal) if !is_overdue => return Next::in_progress(view, job).with(refusal.explain(old)),
+        verdict => verdict,
+    };
+    let job = assign::accept_other_market(at, job);
+    let judgement = gate.mode.active_goal().map(|goal| trial::judge(at, goal, &job));
+    match verdict {
+        Ok(permit) => removal::begin(view, job, permit),
+        Err(_) => Next::go(view, job, Stage::Standby(Standby::Deferred(Retry { at: view.now, has_slot: false }))),
+    }
+    .with(judgement)
+}

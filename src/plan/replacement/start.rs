@@ -1,0 +1,181 @@
+//! Beginning the replacements that the gate permits.
+
+use super::{standby, surge};
+use crate::{
+    model::{Cause, InstanceId, Market, News, Notice, Purpose, Reason, Why},
+    plan::{
+        admission::{Ask, Gate, Permit, Refusal, Start, max_surge},
+        decision::Queued,
+        desired::{
+            Goal,
+            due::{self, Balance, Due},
+            retreat,
+        },
+        drain,
+        effects::{Effect, Effects},
+        situation::Situation,
+        state::{Job, Memo, Removal, Stage, Standby, Surge},
+        view::Instance,
+    },
+};
+
+/// Blocked nodes beyond these are skipped without being named.
+const MOST_NAMED: usize = 10;
+
+#[derive(Default)]
+pub struct Starts {
+    pub effects: Effects,
+    /// The nodes that were due.
+    pub due: Vec<InstanceId>,
+    /// Filled in a forecast only.
+    pub queue: Vec<Queued>,
+}
+
+/// `settings_are_in_place` tells whether a launch now would be what a replacement wants.
+pub fn replacements(gate: &Gate<'_>, goal: &Goal, settings_are_in_place: bool) -> Starts {
+    let (at, view) = (gate.at, gate.at.view);
+    let balance = Balance::new(at, goal);
+    let due = if goal.decided { due::nodes(at, goal, balance) } else { Vec::new() };
+    if due.is_empty() {
+        let forget = || Effects::of(Memo::Evicted(Default::default())).and(Memo::PassedOver(Vec::new()));
+        let effects = Effects::of(view.fleet.unlisted.map(|id| Reason::InstanceUnknown(id.clone())));
+        return Starts { effects: effects.and(at.state.jobs.is_empty().then(forget)), ..Starts::default() };
+    } else if goal.policy().not_terminate {
+        return Starts { effects: Reason::NotTerminate.into(), ..Starts::default() };
+    }
+    let warnings: Effects = goal.type_warnings.iter().cloned().collect();
+    Starts {
+        effects: warnings.and(take_turns(gate, goal, &due, balance, settings_are_in_place)),
+        queue: if view.cluster.inputs.forecast { forecast(at, &due, balance) } else { Vec::new() },
+        due: due.iter().map(|due| due.instance.id().clone()).collect(),
+    }
+}
+
+fn take_turns(
+    gate: &Gate<'_>,
+    goal: &Goal,
+    due: &[Due<'_>],
+    mut balance: Balance,
+    settings_are_in_place: bool,
+) -> Effects {
+    let (at, view) = (gate.at, gate.at.view);
+    let (mut effects, mut started, mut blocked, mut unread) = (Effects::none(), Vec::new(), 0, 0);
+    for &due in due {
+        let Some(market) = balance.successor(due) else { continue };
+        let wants_before = view.cluster.wants_noted();
+        match gate.admit(Ask::Start(Start { due, market, settings_are_in_place, alongside: &started })) {
+            // A node that comes earlier in the order may yet turn out free.
+            Ok(_) if unread > 0 => break,
+            Ok(permit) => {
+                let (job, opening) = begin(at, goal, due, market, permit);
+                effects.add(opening);
+                started.push(job);
+                balance = balance.after_replacing(due.instance, market);
+            }
+            Err(refusal @ Refusal::Group(_)) => {
+                effects.add(ends_soon(&refusal).then_some(Effect::Busy));
+                effects.add(refusal.explain(due.instance));
+                break;
+            }
+            Err(Refusal::Unknown) => {
+                // Facts are read only for as many nodes as could start, or as have turned out blocked.
+                unread += usize::from(view.cluster.wants_noted() > wants_before);
+                if unread >= blocked.max(max_surge(view, goal) as usize) {
+                    break;
+                }
+            }
+            Err(refusal) => {
+                blocked += 1;
+                effects.add((blocked <= MOST_NAMED).then(|| refusal.explain(due.instance)));
+            }
+        }
+    }
+    effects.and(record(at, started))
+}
+
+fn ends_soon(refusal: &Refusal) -> bool {
+    let Refusal::Group(wait) = refusal else { return false };
+    matches!(wait.why, Why::Core(Reason::Resizing | Reason::InstanceUnknown(_) | Reason::PodsUnschedulable))
+}
+
+fn begin(
+    at: Situation<'_>,
+    goal: &Goal,
+    Due { instance, cause }: Due<'_>,
+    market: Market,
+    permit: Permit,
+) -> (Job, Effects) {
+    let (view, sent) = (at.view, at.view.now);
+    let job = |stage| at.new_job(instance, stage, cause, market, goal.aim);
+    let (job, write) = if view.purpose == Purpose::ControlPlane {
+        (job(Stage::TerminateFirst(Removal::Draining)), Effects::none())
+    } else if view.group.traits.load_balanced {
+        surge::send(at, job(Stage::Surge(Surge::RaisingDesired { sent })), instance)
+    } else {
+        standby::send(at, job(Stage::Standby(Standby::Entering { sent })), instance)
+    };
+    let effects = permit.redeem().and(announce(&job)).and(write);
+    (job, effects)
+}
+
+fn announce(job: &Job) -> Effects {
+    let notice = Notice::ReplacementStarted { node: job.subject(), market: job.market };
+    Effects::of(News::Explained { notice, detail: job.cause.to_string() }).and(Why::Replacing(job.subject()))
+}
+
+fn record(at: Situation<'_>, started: Vec<Job>) -> Effects {
+    let members = (!started.is_empty()).then(|| at.note_members());
+    members.into_iter().chain(started.into_iter().map(|job| Memo::AddJob(Box::new(job)))).collect()
+}
+
+/// Standby would take a warned instance from its load balancer two minutes before AWS does, so the last target is
+/// replaced by a surge.
+pub fn for_last_target(at: Situation<'_>, goal: &Goal, warned: Instance<'_>) -> Effects {
+    let market = if goal.is_falling_back(at.state) { Market::OnDemand } else { goal.aim };
+    // During a spot back-off it would be given up at once, and with a surplus its successor has come already.
+    let is_fruitless =
+        (market == Market::Spot && at.state.spot.hold.is_some()) || warned.weight() <= at.view.fleet.surplus();
+    if is_fruitless || at.another_is_resizing(None) {
+        return Effects::none();
+    }
+    let stage = Stage::Surge(Surge::RaisingDesired { sent: at.view.now });
+    let (job, write) = surge::send(at, at.new_job(warned, stage, Cause::Interrupted, market, goal.aim), warned);
+    announce(&job).and(write).and(record(at, vec![job]))
+}
+
+/// An instance that never became a node runs nothing, so it goes at once and asks no gate.
+pub fn for_never_joined(at: Situation<'_>, goal: &Goal, settings_are_in_place: bool) -> Effects {
+    let has_failed_lately =
+        at.state.failures.is_some_and(|it| !at.view.has_passed(at.view.settings.retry_after, it.last));
+    if !settings_are_in_place || has_failed_lately || at.another_is_resizing(None) {
+        return Effects::none();
+    }
+    let is_free = |instance: &Instance<'_>| {
+        let keeps_quorum = || at.view.cluster.control_plane.can_spare(instance.id());
+        !at.is_protected_by_owner(*instance) && (at.view.purpose != Purpose::ControlPlane || keeps_quorum())
+    };
+    let replace = |instance: Instance<'_>| {
+        let due = Due { instance, cause: Cause::NeverJoined };
+        let wanted =
+            Balance::new(at, goal).successor(due).filter(|_| goal.launches_spot && !goal.is_falling_back(at.state));
+        let market = wanted.unwrap_or(Market::OnDemand);
+        let job = at.new_job(instance, Stage::TerminateFirst(Removal::Draining), Cause::NeverJoined, market, goal.aim);
+        announce(&job).and(at.adopt(job))
+    };
+    retreat::to_replace(at, goal).into_iter().filter(is_free).map(replace).collect()
+}
+
+/// Every replacement to come, as if nothing but blockers held the group up.
+fn forecast(at: Situation<'_>, due: &[Due<'_>], mut balance: Balance) -> Vec<Queued> {
+    let mut queue = Vec::new();
+    for due @ &Due { instance, .. } in due {
+        let Some(market) = balance.successor(*due) else { continue };
+        let blocker = drain::node_blocker(at, instance).or_else(|| drain::pod_blocker(at.view.pods_on(instance)?));
+        if blocker.is_none() {
+            balance = balance.after_replacing(instance, market);
+        }
+        let blocked = blocker.map(|blocker| Reason::NodeBlocked(instance.name(), blocker).into());
+        queue.push(Queued { instance: instance.id().clone(), market, blocked });
+    }
+    queue
+}

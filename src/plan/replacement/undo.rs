@@ -1,0 +1,186 @@
+//! Taking a replacement back, without ever letting AWS pick a node to scale in.
+//!
+//! `ExitStandby` raises desired, so the undo has two halves: the old node returns, and then, with every node protected,
+//! desired goes down again. A new node that is then spare is drained and terminated like any other.
+
+use super::{growth, next::Next};
+use crate::{
+    model::{Blocker, Cause, CloudWrite, Lifecycle, News, Notice, Reason, Setback, Streak, some_of},
+    plan::{
+        admission::Gate,
+        effects::{Effects, Shift, Write},
+        room,
+        situation::Situation,
+        state::{Discard, Job, Lower, Memo, Stage, Undo},
+        view::{Instance, View},
+    },
+};
+
+/// Ends a job that has left nothing to take back.
+pub fn abandon(gate: &Gate<'_>, job: &Job, setback: Setback) -> Next {
+    Next::Done(tell(gate, job, setback))
+}
+
+pub fn give_up_on_blocker(gate: &Gate<'_>, job: Job, old: Instance<'_>, blocker: Blocker) -> Next {
+    give_up(gate, job, Setback::Blocked(blocker.clone())).with(Reason::NodeBlocked(old.name(), blocker))
+}
+
+pub fn give_up(gate: &Gate<'_>, job: Job, setback: Setback) -> Next {
+    let (at, view) = (gate.at, gate.at.view);
+    if job.is_surge() && at.another_is_resizing(Some(&job)) {
+        return wait(view, job);
+    }
+    let keeps_new_node = setback == Setback::Stopped && !job.new.is_empty();
+    let told = tell(gate, &job, setback);
+    match job.stage {
+        Stage::TerminateFirst(_) => Next::done(),
+        Stage::Surge(_) if keeps_new_node => Next::Done(growth::stay_larger(at, &job)),
+        Stage::Surge(_) => {
+            // The next pass first assigns it whatever its increase has drawn, of either market.
+            let increase = if at.capacity.increase_stands(&job) { job.weight } else { 0 };
+            let stage = lowering(view, &job, view.group.desired.saturating_sub(increase));
+            wait(view, job.enter(stage, view.now))
+        }
+        stage @ (Stage::Standby(_) | Stage::Discard(_)) => Next::go(view, job, stage.undoing(Undo::Preparing)),
+    }
+    .with(told)
+}
+
+pub fn tell(gate: &Gate<'_>, job: &Job, setback: Setback) -> Effects {
+    let is_failure = matches!(setback, Setback::JoinTimeout | Setback::Blocked(_) | Setback::Refused);
+    let detail = match setback {
+        Setback::Stopped => gate.mode.stop().map(String::from),
+        Setback::JoinTimeout => Some(what_came(gate.at, job)),
+        _ => None,
+    };
+    let notice = Notice::ReplacementFailed(job.subject(), setback);
+    let news = match detail {
+        Some(detail) => News::Explained { notice, detail },
+        None => notice.into(),
+    };
+    Effects::of(is_failure.then(|| back_off(gate.at, job))).and(news)
+}
+
+fn what_came(at: Situation<'_>, job: &Job) -> String {
+    let describe = |new: Instance<'_>| match new.node {
+        None => format!("{} never joined the cluster", new.id()),
+        Some(node) if !node.ready => format!("{} joined as {}, but is not Ready", new.id(), node.name),
+        Some(node) if !new.is_serving() => format!("{} is Ready as {}, but cannot take pods", new.id(), node.name),
+        Some(node) => format!("{} is usable as {}, but the rest of the group is not", new.id(), node.name),
+    };
+    if job.new.is_empty() {
+        "no new instance was launched".into()
+    } else {
+        some_of(at.capacity.new_nodes(job).map(describe))
+    }
+}
+
+/// The group waits before its next replacement, and this node then waits behind the others.
+pub fn back_off(at: Situation<'_>, job: &Job) -> Effects {
+    let others = at.state.passed_over.iter().filter(|id| **id != job.old && at.view.fleet.staying(id).is_some());
+    Effects::of(Memo::Failures(Some(Streak::extended(at.state.failures, at.view.now))))
+        .and(Memo::PassedOver(others.chain([&job.old]).cloned().collect()))
+}
+
+fn wait(view: &View<'_>, job: Job) -> Next {
+    let reason = Reason::Undoing(job.subject());
+    Next::wait(view, job, reason)
+}
+
+fn lowering(view: &View<'_>, job: &Job, to: u32) -> Stage {
+    job.stage.undoing(Undo::LoweringDesired(Lower { from: view.group.desired, to, sent: None }))
+}
+
+/// `before` is desired as it was when `ExitStandby` was last sent.
+pub fn exiting_standby(gate: &Gate<'_>, job: Job, old: Instance<'_>, before: Option<u32>) -> Next {
+    let (at, view) = (gate.at, gate.at.view);
+    match before {
+        _ if !old.is_counted() => send_exit(at, job, old),
+        // Its standby may have been sent and not show yet.
+        None if !view.is_past_read_lag(job.entered) => wait(view, job),
+        None => Next::done(),
+        Some(_) if gate.mode.stop().is_some() && job.leaves_a_spare() => Next::Done(growth::stay_larger(at, &job)),
+        Some(before) => {
+            // If somebody else has written desired, it stands.
+            let is_ours = view.group.desired == before.saturating_add(job.weight);
+            let stage = lowering(view, &job, if is_ours { before } else { view.group.desired });
+            Next::go(view, job, stage)
+        }
+    }
+}
+
+/// `ExitStandby` raised desired, and it stays raised if the old node then dies, so lower it.
+pub fn after_loss(view: &View<'_>, job: Job, before: u32) -> Next {
+    if view.group.desired != before.saturating_add(job.weight) {
+        return Next::done();
+    }
+    let stage = lowering(view, &job, before);
+    Next::go(view, job, stage)
+}
+
+fn send_exit(at: Situation<'_>, job: Job, old: Instance<'_>) -> Next {
+    let (view, fleet) = (at.view, &at.view.fleet);
+    let can_exit = old.is(Lifecycle::Standby) && !old.is_dead() && !old.warned && !view.group.traits.launch_suspended;
+    if !can_exit || at.another_is_resizing(Some(&job)) || !at.pending.standby.is_empty() {
+        return wait(view, job);
+    }
+    // By itself: should AWS refuse to protect an instance in standby, it is protected once it is back.
+    let protection = (!at.is_protected(old)).then(|| {
+        Effects::of(Memo::AlsoProtected(job.old.clone(), view.now))
+            .and(Write::alone(CloudWrite::Protect(vec![job.old.clone()])))
+    });
+    // With a surplus, AWS would scale it in as it returns.
+    let is_exposed =
+        job.stage.undo() == Some(Undo::Preparing) && protection.is_some() && old.weight() <= fleet.surplus();
+    if is_exposed && view.now < job.deadline(view.settings) {
+        return wait(view, job).with(protection);
+    }
+    // A scale-in that is already due is the owner's, and not ours to hold up.
+    let scale_in_is_due = fleet.counted().any(|instance| instance.weight() <= fleet.surplus());
+    let exit = room::under_max(at, view.group.desired + job.weight)
+        .and((!scale_in_is_due).then(|| room::expect_overshoot(at)))
+        .and(Write::NeedsProtection)
+        .and(Write::Shift(Shift::ExitStandby(job.old.clone())));
+    let stage = job.stage.undoing(Undo::ExitingStandby { desired_before: view.group.desired, sent: view.now });
+    wait(view, Job { stage, ..job }).with(protection).with(exit)
+}
+
+pub fn lowering_desired(at: Situation<'_>, job: Job, lower: Lower) -> Next {
+    let (view, fleet) = (at.view, &at.view.fleet);
+    let to = lower.to.max(at.capacity.lowest_desired(&at.state.jobs, &job));
+    if view.group.desired != lower.from || to >= lower.from {
+        return Next::Done(retire_spares(at, &job));
+    }
+    // A pending instance cannot be protected, and may be a node by the time that AWS picks it.
+    let is_exposed = (at.capacity.new_nodes(&job).chain(fleet.get(&job.old)))
+        .any(|instance| instance.is(Lifecycle::Pending) && !instance.member.protected);
+    let split_is_unknown = view.group.launch.mixed().is_some() && fleet.unlisted.is_some();
+    if lower.sent.is_some_and(|sent| !view.is_past_read_lag(sent)) {
+        wait(view, job).with(Write::DesiredUnseen)
+    } else if (is_exposed || split_is_unknown) && view.now < job.deadline(view.settings) {
+        wait(view, job)
+    } else {
+        let stage = job.stage.undoing(Undo::LoweringDesired(Lower { sent: Some(view.now), ..lower }));
+        wait(view, Job { stage, ..job }).with(Write::Desired(to))
+    }
+    .with(Write::NeedsProtection)
+}
+
+fn retire_spares(at: Situation<'_>, job: &Job) -> Effects {
+    // AWS takes back by itself whatever has slipped in unprotected.
+    let is_exposed = |it: &Instance<'_>| !it.member.protected && !at.state.protected.contains_key(it.id());
+    let slipped_in = at.unassigned().filter(is_exposed).map(|instance| instance.weight());
+    let mut surplus = slipped_in.fold(at.view.fleet.surplus(), |left, weight| left.checked_sub(weight).unwrap_or(left));
+    let mut effects = Effects::none();
+    for new in at.capacity.new_nodes(job) {
+        if new.weight() <= surplus {
+            surplus -= new.weight();
+            let stage = Stage::Discard(Discard::Entering { sent: at.view.now });
+            effects.add(at.adopt(at.new_job(new, stage, Cause::Spare, job.market, job.aim)));
+        } else {
+            // It fills another job's shortfall, which must be able to claim it.
+            effects.add(Memo::Unassigned(new.id().clone()));
+        }
+    }
+    effects
+}

@@ -1,0 +1,32 @@
+//! Making room for a write that grows the group.
+
+use super::{
+    effects::{Effects, Write},
+    situation::Situation,
+    state::Memo,
+};
+use crate::model::RaisedMax;
+
+/// Raises max, if `desired` would not fit under it.
+pub fn under_max(at: Situation<'_>, desired: u32) -> Effects {
+    let (max, before) = (at.view.group.max, at.state.raised_max);
+    if desired <= max {
+        return Effects::none();
+    }
+    let theirs = before.map_or(max, |raised| raised.theirs);
+    let ours = before.map_or(desired, |raised| raised.ours.max(desired));
+    Effects::of(Memo::RaisedMax(Some(RaisedMax { theirs, ours, at: at.view.now }))).and(Write::Max(desired))
+}
+
+/// What goes with any write that gives AWS a reason to launch, or brings a node back. With weights, what comes can leave
+/// the group a whole node above desired.
+pub fn expect_overshoot(at: Situation<'_>) -> Effects {
+    let group = at.view.group;
+    let overrides = group.launch.mixed().map_or(&[][..], |policy| &policy.overrides);
+    let has_weights = group.traits.sized_by_attribute
+        || overrides.iter().any(|entry| entry.weight.is_some_and(|weight| weight > 1))
+        || group.members.iter().any(|member| member.weight > 1);
+    has_weights
+        .then(|| Effects::of(Memo::Overshoot(Some(at.capacity.owners_desired))).and(Write::NeedsProtection))
+        .into()
+}

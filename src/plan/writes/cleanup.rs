@@ -1,0 +1,118 @@
+//! Removing what we no longer need, and giving a group back to its owner.
+
+use crate::{
+    model::{COPY_PREFIX, CloudWrite, GroupName, Lifecycle, Need, Reason, Source, Why},
+    plan::{
+        decision::{GroupDecision, StoreChange},
+        desired::Mode,
+        effects::{Effects, Write},
+        launch,
+        situation::Situation,
+        state::Memo,
+        view::{ClusterView, Instance},
+    },
+};
+
+#[derive(Default)]
+pub struct Tidying {
+    pub effects: Effects,
+    /// Nothing of ours is left, so that the record can go too.
+    pub is_done: bool,
+}
+
+impl From<Effects> for Tidying {
+    fn from(effects: Effects) -> Self {
+        Self { effects, is_done: false }
+    }
+}
+
+pub fn tidy(at: Situation<'_>, mode: &Mode) -> Tidying {
+    let (view, state) = (at.view, at.state);
+    let is_at_rest = !state.has_work() && state.launches.sent.is_none();
+    let is_restored = || launch::is_restored(at, &view.group.launch);
+    match mode {
+        Mode::LeftAlone => Tidying::default(),
+        Mode::Manage(_) => {
+            let hook = (view.settings.no_drain_hook && state.hook).then(|| remove_hook(at).effects);
+            // The next trial after a back-off would make the same copy again.
+            let will_retry = state.spot.hold.is_some() || state.is_retreating();
+            let may_have_copies = view.stored.is_some() && state.launches.sent.is_none() && !will_retry;
+            Effects::of(hook).and(may_have_copies.then(|| delete_unused_copies(at, true).effects)).into()
+        }
+        Mode::Releasing if state.has_work() => Effects::of(launch::foresee_restore(at)).into(),
+        Mode::Releasing if !is_restored() && (is_at_rest || restore_is_overdue(at)) => launch::restore(at).into(),
+        Mode::Untagged | Mode::Releasing if !is_at_rest => {
+            Effects::of(state.launches.sent.map(|_| Why::Switching)).into()
+        }
+        Mode::Untagged | Mode::Releasing => {
+            let (hook, copies) = (remove_hook(at), delete_unused_copies(at, matches!(mode, Mode::Untagged)));
+            let effects =
+                Effects::of((!is_restored()).then_some(Reason::NotReleased)).and(hook.effects).and(copies.effects);
+            Tidying { effects, is_done: is_restored() && hook.is_done && copies.is_done }
+        }
+    }
+}
+
+/// The owner's settings were sent and do not show, as when the right to write was missing. They are safe to send again.
+fn restore_is_overdue(at: Situation<'_>) -> bool {
+    let launches = &at.state.launches;
+    launches.expected.last().is_some_and(|last| launch::is_restored(at, last))
+        && launches.sent.is_some_and(|sent| at.view.is_past_read_lag(sent))
+}
+
+fn remove_hook(at: Situation<'_>) -> Tidying {
+    let view = at.view;
+    if !at.state.hook && view.stored.is_some() && !view.snapshot.releasing.contains(&view.group.name) {
+        return Tidying { effects: Effects::none(), is_done: true };
+    }
+    let Some(hooks) = view.hooks() else { return Tidying::default() };
+    // Deleting a hook lets go of whatever it holds.
+    let is_held = |instance: Instance<'_>| {
+        instance.is(Lifecycle::Held) && !view.history.held.get(instance.id()).is_some_and(|held| held.completed)
+    };
+    let removal = (hooks.ours && !view.fleet.iter().any(is_held)).then(|| Write::alone(CloudWrite::RemoveHook));
+    Tidying { effects: Effects::of(removal).and(Memo::Hook(hooks.ours)), is_done: !hooks.ours }
+}
+
+/// A copy that running instances came from tells how up to date they are.
+fn delete_unused_copies(at: Situation<'_>, keep_for_instances: bool) -> Tidying {
+    let (view, launches) = (at.view, &at.state.launches);
+    let Some(Some(all)) = view.look_up(&view.snapshot.catalog.copies, &(), || Need::Copies) else {
+        return Tidying::default();
+    };
+    let copies = copies_of(all, &view.snapshot.cluster, &view.group.name);
+    let is_used = |copy: &Source| {
+        let is_it = |source: &Source| source.name() == copy.name();
+        launches.expected.iter().chain([&launches.original]).any(|launch| is_it(&launch.source()))
+            || (keep_for_instances && view.group.members.iter().any(|member| member.source.as_ref().is_some_and(is_it)))
+    };
+    let deletions =
+        copies.iter().filter(|copy| !is_used(copy)).map(|copy| Write::alone(CloudWrite::DeleteCopy(copy.clone())));
+    Tidying { effects: deletions.collect(), is_done: copies.is_empty() }
+}
+
+fn copies_of<'a>(all: &'a [Source], cluster: &str, group: &GroupName) -> &'a [Source] {
+    if all.is_empty() {
+        return all;
+    }
+    let prefix = format!("{COPY_PREFIX}{}-", group.digest(cluster));
+    let (_, rest) = all.split_at(all.partition_point(|copy| copy.name().as_str() < prefix.as_str()));
+    rest.split_at(rest.partition_point(|copy| copy.name().starts_with(&prefix))).0
+}
+
+/// The group itself has been deleted: its copies go, and then its record.
+pub fn after_deletion(cluster: &ClusterView<'_>, name: &GroupName) -> GroupDecision {
+    let (snapshot, mut decision) = (cluster.inputs.snapshot, GroupDecision::new(name.clone()));
+    match snapshot.catalog.copies.get(&()) {
+        None => cluster.want(Need::Copies),
+        Some(Ok(Some(all))) => {
+            let copies = copies_of(all, &snapshot.cluster, name);
+            decision.sequences.extend(copies.iter().map(|copy| vec![CloudWrite::DeleteCopy(copy.clone()).into()]));
+            if copies.is_empty() && cluster.record(name).is_some() {
+                decision.store = StoreChange::Delete;
+            }
+        }
+        Some(_) => {}
+    }
+    decision
+}
