@@ -59,13 +59,13 @@ impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Cloud(write) => write.fmt(f),
-            Self::Mark(node, None) => write!(f, "take our marks off {node}"),
+            Self::Mark(node, None) => write!(f, "remove the cordon, taint and annotations that we put on {node}"),
             Self::Mark(node, Some(marking)) if marking.draining => write!(f, "cordon {node}"),
             Self::Mark(node, Some(marking)) if marking.role == Role::Waiting => {
                 write!(f, "steer new pods away from {node}")
             }
             Self::Mark(node, Some(Marking { role: Role::Keeper { .. }, .. })) => {
-                write!(f, "note the owner's split on {node}")
+                write!(f, "annotate {node} with the owner's on-demand settings, in case our record is lost")
             }
             Self::Mark(node, Some(_)) => write!(f, "keep {node} schedulable and hidden from scale-down"),
             Self::Evict(pod) => write!(f, "evict {pod}"),

@@ -23,7 +23,7 @@ pub enum ShortageCause {
     Quota,
     #[strum(to_string = "spot launches have stalled with no clear word from AWS")]
     Timeout,
-    #[strum(to_string = "AWS took the trial node back before it had soaked")]
+    #[strum(to_string = "AWS took the trial node back within --spot-soak-time")]
     Reclaimed,
 }
 

@@ -18,13 +18,13 @@ pub enum Notice {
     Replaced(NodeName),
     #[error("the replacement of {0} is given up: {1}")]
     ReplacementFailed(NodeName, Setback),
-    #[error("the drain of {node} failed, so it is uncordoned and serves on: {cause}")]
+    #[error("the drain of {node} failed, so it is uncordoned and keeps its pods: {cause}")]
     DrainFailed { node: NodeName, cause: String },
     #[error("the spot trial failed: {0}")]
     TrialFailed(ShortageCause),
     #[error("falling back to on-demand: {0}")]
     FellBack(ShortageCause),
-    #[error("the hold is over: trying spot again")]
+    #[error("the wait is over, so spot is tried again")]
     SpotResumed,
     #[error("AWS will reclaim {0} within two minutes: draining it now")]
     SpotWarning(InstanceId),

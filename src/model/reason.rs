@@ -9,11 +9,11 @@ use super::{InstanceId, InstanceType, NodeName, PodId, ShortageCause, Source, Sp
 #[strum(serialize_all = "snake_case")]
 pub enum Reason {
     // The group is left alone.
-    #[error("left alone: {0}")]
+    #[error("no node is replaced while {0}")]
     UnreadableTag(UnreadableTag),
     #[error("left alone: its ConfigMap record {0}")]
     UnreadableRecord(UnreadableRecord),
-    #[error("left alone: the instance type {0} {1}")]
+    #[error("no node is replaced, because the instance type {0} {1}")]
     UnusableType(InstanceType, TypeProblem),
     #[error("left alone: its {0} does not exist")]
     SourceMissing(Source),
@@ -26,7 +26,8 @@ pub enum Reason {
     #[error("left alone: instance-manager switches it, on our recommendation events")]
     InstanceManager,
     #[error(
-        "an EKS managed node group keeps its market and template; only instance-types changes it, and only a mixed policy"
+        "it is an EKS managed node group, so we never change its market or its launch template; the instance-types tag \
+         can change its types, if its Auto Scaling group has a mixed instances policy"
     )]
     ManagedNodeGroup,
     #[error("left alone: a group with a warm pool cannot launch spot")]
@@ -73,9 +74,9 @@ pub enum Reason {
     Shortage(ShortageCause),
     #[error("launching on-demand until spot is tried again: {0}")]
     Fallback(ShortageCause),
-    #[error("waiting before the next spot trial: {0}")]
+    #[error("spot is tried again on one node after a wait, because {0}")]
     SpotHold(ShortageCause),
-    #[error("the other nodes wait until the first spot node has soaked")]
+    #[error("the other nodes wait until the first spot node has run for --spot-soak-time")]
     Soaking,
     #[error("launches fail for a cause that a change of market would not cure: {0}")]
     LaunchFailing(String),
@@ -99,7 +100,7 @@ pub enum Reason {
     ControlPlaneBusy,
     #[error("--max-concurrent nodes are being replaced already")]
     ConcurrencyLimit,
-    #[error("backing off after a failed replacement")]
+    #[error("a replacement has failed, so the next one waits")]
     BackingOff,
     #[error("{0} waits for a usable node to take its place")]
     AwaitingNewcomer(NodeName),
@@ -107,9 +108,9 @@ pub enum Reason {
     Draining(NodeName),
     #[error("{0} is returning to service")]
     Undoing(NodeName),
-    #[error("{0} serves on from standby until it can be drained")]
+    #[error("{0} is in standby, and keeps its pods until it can be drained")]
     ServingFromStandby(NodeName),
-    #[error("three nodes serve on from standby, so no more replacements start")]
+    #[error("three nodes are in standby and cannot be drained, so no more replacements start")]
     TooManyParked,
     #[error("{0} is in standby and we did not put it there, so it is left as it is")]
     UnexplainedStandby(InstanceId),

@@ -29,19 +29,19 @@ pub struct Record {
     pub spot: SpotSupply,
     pub proof: Option<Proof>,
     pub replacements: Vec<Replacement>,
-    /// The members when the latest replacement began; any other is a possible newcomer.
+    /// The members when the latest replacement began; any other is a possible new node.
     pub veterans: BTreeSet<InstanceId>,
     /// The instances whose scale-in protection is ours, and when we set it.
     pub protected: BTreeMap<InstanceId, Timestamp>,
     pub raised_max: Option<RaisedMax>,
     /// Replacements that failed in a row.
     pub failures: Option<Streak>,
-    /// Victims of those failures, which now wait behind the other nodes.
+    /// The old nodes of those failures, which now wait behind the other nodes.
     pub passed_over: Vec<InstanceId>,
     /// The controllers of pods that we evicted, until those pods have a node again, each with the number of its pods
     /// that had no node beforehand.
     pub evicted: BTreeMap<Uid, u32>,
-    /// With weights, our newcomers can overshoot desired by a whole node. A surplus is our doing while desired stays
+    /// With weights, our new nodes can overshoot desired by a whole node. A surplus is our doing while desired stays
     /// at or above this.
     pub overshoot: Option<u32>,
     /// Spot warnings, and when we learnt of them.
@@ -66,9 +66,9 @@ pub struct SpotSupply {
     /// A launch that the group needed has failed, and its patience is running.
     pub shortage: Option<Shortage>,
     pub hold: Option<Hold>,
-    /// Holds since a spot node last lived through its soak; each doubles the next.
+    /// Spot back-offs since a spot node last lived through its trial; each doubles the next.
     pub strikes: u32,
-    /// When the last hold ended.
+    /// When the last back-off ended.
     pub resumed: Option<Timestamp>,
 }
 
@@ -93,7 +93,7 @@ pub struct Hold {
 pub struct Proof {
     pub change: Change,
     pub market: Market,
-    /// The trial node, until it has soaked.
+    /// The trial node, until it has lived long enough.
     pub soaking: Option<InstanceId>,
 }
 
@@ -118,11 +118,11 @@ pub struct Replacement {
     pub node: Option<NodeName>,
     pub weight: u32,
     pub method: Method,
-    /// The newcomer's market.
+    /// The new node's market.
     pub market: Market,
-    /// The group's aim at the start.
+    /// The group's chosen market at the start.
     pub aim: Market,
-    /// The group's desired capacity at the start, without any raise of ours.
+    /// The group's desired capacity at the start, without any increase of ours.
     pub desired: u32,
     pub started: Timestamp,
     pub phase: Phase,
@@ -137,13 +137,13 @@ pub struct Replacement {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Method {
-    /// The victim enters standby, and AWS fills the gap.
+    /// The old node enters standby, and AWS fills the shortfall.
     Standby,
-    /// Behind a load balancer: desired is raised, and the victim serves until its newcomer does.
+    /// Behind a load balancer: desired is raised, and the old node serves until its new node does.
     Surge,
-    /// A control plane: the victim goes before its replacement comes.
+    /// A control plane: the old node goes before its replacement comes.
     TerminateFirst,
-    /// The victim is the surplus newcomer of a replacement that was undone, and needs no successor.
+    /// The node is the spare new one of a replacement that was undone, and needs no successor.
     Discard,
 }
 
@@ -151,13 +151,13 @@ pub enum Method {
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Phase {
-    /// The write that makes AWS launch a newcomer is due, or not yet seen.
+    /// The write that makes AWS launch a new node is due, or not yet seen.
     Starting,
     Awaiting,
-    /// A surge's victim is leaving its load balancer, and taking the raise of desired with it.
+    /// A surge's old node is leaving its load balancer, and taking our increase of desired with it.
     SteppingAside,
     Draining,
-    /// The victim serves on from standby. One that is `aside` lets other nodes take their turn.
+    /// The old node serves on from standby. One that is `aside` lets other nodes take their turn.
     Parked {
         until: Timestamp,
         aside: bool,
@@ -166,7 +166,7 @@ pub enum Phase {
     Terminating {
         at: Timestamp,
     },
-    /// The undo's first half: the victim leaves standby. `desired` is the group's from just before that.
+    /// The undo's first half: the old node leaves standby. `desired` is the group's from just before that.
     Returning {
         desired: Option<u32>,
     },
@@ -179,7 +179,7 @@ pub enum Phase {
 }
 
 impl Replacement {
-    /// Whether the group has a node too many if the victim stays.
+    /// Whether the group has a node too many if the old node stays.
     pub fn leaves_a_spare(&self) -> bool {
         !self.newcomers.is_empty() || self.method == Method::Discard
     }
@@ -196,7 +196,7 @@ impl Replacement {
         matches!(self.phase, Phase::Returning { .. } | Phase::Withdrawing { .. })
     }
 
-    /// The victim's node, or its instance if it never had one.
+    /// The old node's node, or its instance if it never had one.
     pub fn subject(&self) -> NodeName {
         self.node.clone().unwrap_or_else(|| self.victim.as_str().into())
     }

@@ -69,7 +69,7 @@ pub struct Settings {
     #[arg(default_value = "5m", value_parser = parse_duration)]
     pub launch_timeout: SignedDuration,
 
-    /// The hold before spot is tried again; it doubles while trials fail, up to 10 minutes
+    /// The wait before spot is tried again; it doubles while trials fail, up to 10 minutes
     #[arg(long, env = "MINION_MANAGER_SPOT_RETRY_AFTER", value_name = "DURATION")]
     #[arg(default_value = "2m", value_parser = parse_duration)]
     pub spot_retry_after: SignedDuration,
