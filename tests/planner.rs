@@ -61,14 +61,16 @@ fn spot_is_entered_at_80_percent_and_left_above_90() {
 }
 
 #[test]
-fn the_dearest_zone_decides_and_each_zone_by_its_best_type() {
-    for (dear_types, aim) in [(&["m5.large"][..], Market::Spot), (&["m5.large", "m5a.large"], Market::OnDemand)] {
+fn the_mean_over_the_zones_decides_and_each_zone_by_its_best_type() {
+    let (one, both) = (&["m5.large"][..], &["m5.large", "m5a.large"][..]);
+    for (dear_types, dear_zones, aim) in [(one, 3, Market::Spot), (both, 1, Market::Spot), (both, 2, Market::OnDemand)]
+    {
         let plan = plan(wishing(ON_DEMAND, "use-spot"), |world| {
-            dear_types
-                .iter()
-                .for_each(|name| world.set_spot_price(&(*name).into(), &"zone-b".into(), "0.085".parse().unwrap()));
+            for (name, zone) in itertools::iproduct!(dear_types, &State::ZONES[..dear_zones]) {
+                world.set_spot_price(&(*name).into(), &(*zone).into(), "0.11".parse().unwrap());
+            }
         });
-        assert_eq!(plan.aim, Some(aim));
+        assert_eq!(plan.aim, Some(aim), "{dear_types:?} in {dear_zones} zones");
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use rust_decimal::Decimal;
 use smol_str::SmolStr;
 
 use super::{Digest, ImageId, InstanceType, Market, Price, Source, Zone};
@@ -67,6 +68,13 @@ pub struct Product {
 }
 
 pub type ZonePrices = BTreeMap<Zone, Price>;
+
+/// Of the zones that have a value. A group spreads its nodes evenly, so this is what one of them can expect.
+pub(crate) fn mean_over_zones(zones: &[Zone], value: impl Fn(&Zone) -> Option<Decimal>) -> Option<Decimal> {
+    let (sum, count) =
+        zones.iter().filter_map(value).fold((Decimal::ZERO, 0), |(sum, count), value| (sum + value, count + 1));
+    sum.checked_div(count.into())
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Image {

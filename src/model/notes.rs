@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Growth, InstanceId, JobNotes, Retreats, Timestamp};
+use super::{Bars, Growth, InstanceId, JobNotes, Retreats, Timestamp};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -17,6 +17,7 @@ pub struct Notes {
     pub(crate) jobs: BTreeMap<InstanceId, JobNotes>,
     pub(crate) growth: Option<Growth>,
     pub(crate) retreats: Retreats,
+    pub(crate) bars: Bars,
     /// While a node is on trial, the owner's desired. A scale-in that takes the node lowers it.
     pub(crate) settled_desired: Option<u32>,
     pub(crate) protection_lifted: Option<Timestamp>,

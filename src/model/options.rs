@@ -2,10 +2,15 @@
 
 use clap::Args;
 
+use super::StandInOptions;
+
 #[derive(Clone, Debug, Default, PartialEq, Args)]
 #[command(next_help_heading = "Policy", about = None, long_about = None)]
 #[non_exhaustive]
-pub struct Options {}
+pub struct Options {
+    #[command(flatten)]
+    pub stand_ins: StandInOptions,
+}
 
 #[cfg(test)]
 mod tests {

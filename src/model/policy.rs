@@ -73,7 +73,7 @@ pub(super) fn parse_types(text: &str) -> Result<Vec<InstanceType>, Expected> {
     let is_type =
         |name: &&str| name.contains('.') && name.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c));
     if !names.iter().all(is_type) {
-        Err("expected instance types such as m6i.large, separated by commas, semicolons or spaces")
+        Err("expected auto, or instance types such as m6i.large, separated by commas, semicolons or spaces")
     } else if names.len() > MOST_TYPES {
         Err("AWS allows a group at most 40 instance types")
     } else {

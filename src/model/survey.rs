@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{Annex, ExtrasByNode, GroupName, InstanceId, Need, Timestamp};
+use super::{Annex, ExtrasByNode, GroupName, InstanceId, Need, Timestamp, TypeFacts, TypeWant};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Survey {
@@ -18,6 +18,7 @@ pub(crate) struct Survey {
     pub unreadable_claims: BTreeSet<InstanceId>,
     /// Instances that AWS refused outright to terminate, in their group's last pass.
     pub refused_terminations: BTreeSet<InstanceId>,
+    pub types: TypeFacts,
     /// `release` leaves a mixed policy's split as it is.
     pub keep_split: bool,
 }
@@ -30,6 +31,7 @@ pub(crate) type SendTimes = BTreeMap<Timestamp, Timestamp>;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Want {
     Core(Need),
+    Types(TypeWant),
 }
 
 impl Want {
@@ -37,6 +39,7 @@ impl Want {
     pub fn core(&self) -> Option<&Need> {
         match self {
             Self::Core(need) => Some(need),
+            _ => None,
         }
     }
 }

@@ -18,6 +18,7 @@ pub(crate) enum OptionalTag {
     OnDemandPercent,
     MaxPrice,
     InstanceTypes,
+    ExcludeTypes,
     RollOutdated,
     MaxSurge,
     FallbackAfter,

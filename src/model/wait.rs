@@ -1,6 +1,6 @@
 //! Why a group waits, and until when. [`Reason`]'s variants are fixed, so any further reason is a [`Why`].
 
-use super::{NodeName, Reason, RetreatCause, Timestamp};
+use super::{InstanceType, NodeName, Reason, RetreatCause, Timestamp};
 
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -22,6 +22,12 @@ pub enum Why {
          ours: remove the annotation, and uncordon the node if nobody else has cordoned it"
     )]
     UnreadableClaim(NodeName),
+    #[error("it has no stand-in types, and goes on without: {0}")]
+    NoStandIns(&'static str),
+    #[error("the stand-in type {0} is barred for a day, because two of its instances never joined the cluster")]
+    TypeBarred(InstanceType),
+    #[error("with the tag k8s-minion-manager/instance-types=auto it could also launch spot as {0}")]
+    StandInsWouldHelp(String),
     #[error("its launch settings are being changed")]
     Switching,
     #[error("{0} is being replaced")]
@@ -49,7 +55,8 @@ impl Why {
     pub fn is_warning(&self) -> bool {
         match self {
             Self::Core(reason) => reason.is_warning(),
-            Self::UnreadableClaim(_) => true,
+            Self::UnreadableClaim(_) | Self::TypeBarred(_) => true,
+            Self::NoStandIns(_) | Self::StandInsWouldHelp(_) => false,
             Self::UndoOverdue(_) | Self::OwnersSettings(_) => true,
             Self::Switching | Self::Replacing(_) | Self::SurgeLimit => false,
             Self::AwaitingTurn => false,

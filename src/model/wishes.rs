@@ -5,12 +5,15 @@ use smol_str::SmolStr;
 
 use super::policy::{option_name, parse_cap, parse_types};
 use super::tag_keys::{OptionalTag, near_misses, no_such_tag};
-use super::{Expected, Market, Policy, TAG, Tags, UnreadableTag, parse_percent, parse_switch, parse_wish};
+use super::{Exclusions, Expected, Market, Policy, TAG, Tags, UnreadableTag, parse_percent, parse_switch, parse_wish};
 
 /// A new tag needs a variant of [`OptionalTag`], a field here, its default in `without_options` and an arm in `set`.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Wishes {
     pub policy: Policy,
+    /// `instance-types` is `auto`. The policy then lists no types.
+    pub auto_types: bool,
+    pub excluded_types: Exclusions,
     /// Optional tags that are unreadable, unknown, there twice or misspelt. Their fields keep the default, which may
     /// not be what the owner meant, so voluntary work stops.
     pub unreadable: Vec<UnreadableTag>,
@@ -37,7 +40,7 @@ impl Wishes {
             max_surge: None,
             fallback_after: None,
         };
-        Self { policy, unreadable: Vec::new() }
+        Self { policy, auto_types: false, excluded_types: Exclusions::default(), unreadable: Vec::new() }
     }
 
     fn read(wish: &SmolStr, tags: &Tags) -> Result<Self, UnreadableTag> {
@@ -72,6 +75,10 @@ impl Wishes {
             }
             OptionalTag::OnDemandPercent => policy.on_demand_percent = given.map(parse_percent).transpose()?,
             OptionalTag::MaxPrice => policy.max_price = given.map(parse_cap).transpose()?,
+            OptionalTag::InstanceTypes if value.trim_matches(['"', '\'', '[', ']']).eq_ignore_ascii_case("auto") => {
+                self.auto_types = true
+            }
+            OptionalTag::ExcludeTypes => self.excluded_types = value.parse()?,
             OptionalTag::InstanceTypes => policy.instance_types = parse_types(value)?,
             OptionalTag::MaxSurge => policy.max_surge = given.map(str::parse).transpose()?,
             OptionalTag::FallbackAfter => policy.fallback_after = given.map(str::parse).transpose()?,

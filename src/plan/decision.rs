@@ -1,8 +1,8 @@
 //! What the planner is given, and what it answers.
 
 use crate::model::{
-    GroupName, InstanceId, Market, News, Notes, Operation, Options, Recommendation, Record, Settings, Snapshot, Steps,
-    Survey, Timestamp, Wait, Want, Why,
+    GroupName, InstanceId, Market, News, Notes, Operation, Options, Recommendation, Record, Settings, Shortlist,
+    Snapshot, Steps, Survey, Timestamp, Wait, Want, Why,
 };
 
 #[derive(Clone, Copy)]
@@ -48,6 +48,8 @@ pub(crate) struct GroupDecision {
     pub recommendation: Option<Recommendation>,
     /// Filled in a forecast only.
     pub queue: Vec<Queued>,
+    /// In a forecast only, for a group that is to have stand-in types.
+    pub stand_ins: Option<Shortlist>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -83,6 +85,7 @@ impl GroupDecision {
             aim: None,
             recommendation: None,
             queue: Vec::new(),
+            stand_ins: None,
         }
     }
 

@@ -36,7 +36,12 @@ pub fn decide<'a>(view: &'a View<'a>, commons: Commons) -> (GroupDecision, Commo
     (state.launches, reverted) = ownership::follow(view, state.launches);
     let assessment = mode::assess(view, &state);
     let (mode, effects) = (assessment.mode, effects.and(reverted).and(assessment.effects));
-    let decision = GroupDecision { aim: assessment.aim, recommendation: assessment.recommendation, ..decision };
+    let stand_ins = mode
+        .goal()
+        .filter(|_| view.cluster.inputs.forecast)
+        .and_then(|goal| Some(goal.stand_ins.as_ref()?.shortlist()));
+    let decision =
+        GroupDecision { stand_ins, aim: assessment.aim, recommendation: assessment.recommendation, ..decision };
     if keeping == Keeping::Untouched {
         return (only(view, state, decision, effects), commons);
     }
@@ -130,9 +135,14 @@ fn change(progress: &mut Progress<'_>, mode: &Mode, others: &Commons) -> Vec<Que
 
 /// What has become of the group's launches: the trial, a shortage, and settings of ours that do not work.
 fn follow_launches(progress: &mut Progress<'_>, goal: &Goal) {
-    for step in
-        [trial::follow, shortage::notice, shortage::fall_back_when_due, retreat::follow, shortage::follow_back_off]
-    {
+    for step in [
+        trial::follow,
+        shortage::notice,
+        shortage::fall_back_when_due,
+        retreat::bar_stand_ins,
+        retreat::follow,
+        shortage::follow_back_off,
+    ] {
         progress.run(|at| step(at, goal));
     }
 }

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use rust_decimal::Decimal;
 
+use super::stand_ins::list_price;
 use crate::model::{
     Group, GroupStatus, Launch, Market, Member, NodeStatus, Price, Product, Reason, ReplacementStatus, Snapshot, TAG,
     parse_wish, wish_name,
@@ -14,7 +15,7 @@ pub fn status(snapshot: &Snapshot, group: &Group, waiting: Vec<Reason>) -> Group
     let count = |market| nodes.iter().filter(|node| node.market == Some(market)).map(|_| 1).sum();
     let hourly_cost: Option<Decimal> = nodes.iter().map(|node| node.price.map(Price::dollars)).sum();
     let list_cost: Option<Decimal> =
-        members().map(|member| price(snapshot, member, Market::OnDemand).map(Price::dollars)).sum();
+        members().map(|member| list_price(snapshot, group, member).map(Price::dollars)).sum();
     let blueprint = snapshot.catalog.blueprints.value(&group.launch.source());
     let overrides = group.launch.mixed().map_or(&[][..], |policy| &policy.overrides);
     let mut instance_types: Vec<_> = match overrides {

@@ -4,6 +4,7 @@ use super::{
     memory::Memory,
     ports::{Cloud, Cluster, Ports},
     reads::Round,
+    type_facts,
 };
 use crate::model::{Details, GroupName, Need, Settings, SignedDuration, Timestamp, Want, minutes};
 
@@ -31,8 +32,10 @@ pub(super) fn ask<'a, C: Cloud, K: Cluster, T>(
     let (cloud, cluster) = (&ports.cloud, &ports.cluster);
     let (mut sources, mut images, mut types, mut nodes) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     let (mut spot, mut on_demand) = (Vec::new(), Vec::new());
+    let mut of_types = Vec::new();
     for want in wants {
         match want {
+            Want::Types(want) => of_types.push(want),
             Want::Core(Need::Blueprint(source)) => sources.push(source),
             Want::Core(Need::Image(image)) => images.push(image),
             Want::Core(Need::Type(name)) => types.push(name),
@@ -82,6 +85,7 @@ pub(super) fn ask<'a, C: Cloud, K: Cluster, T>(
             ),
         }
     }
+    type_facts::ask(round, cloud, of_types, CATALOG_TRUST);
     round.many(
         "the pods",
         nodes,
@@ -136,6 +140,7 @@ pub(super) fn charged_to(want: &Want) -> Option<&GroupName> {
 /// Before a pass. One over busy groups renews nothing but what it failed to read, and no price at all.
 pub(super) fn expire(memory: &mut Memory, now: Timestamp, full: bool) {
     memory.snapshot.details = Details::default();
+    type_facts::expire(&mut memory.survey.types, now, full);
     let (catalog, settings) = (&mut memory.snapshot.catalog, &memory.settings);
     let keep = |lifetime: SignedDuration, found: bool| match (found, full) {
         (false, _) => SignedDuration::ZERO,
@@ -157,6 +162,7 @@ pub(super) fn expire(memory: &mut Memory, now: Timestamp, full: bool) {
 
 /// After a full pass: forgets what has expired and was not asked for again.
 pub(super) fn sweep(memory: &mut Memory) {
+    type_facts::sweep(&mut memory.survey.types);
     let catalog = &mut memory.snapshot.catalog;
     catalog.blueprints.sweep();
     catalog.images.sweep();

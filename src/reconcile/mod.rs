@@ -15,6 +15,7 @@ mod reconciler;
 mod report;
 mod standing;
 mod turns;
+mod type_facts;
 
 pub(crate) use inbox::Letter;
 pub(crate) use interruptions::Interruptions;

@@ -9,6 +9,7 @@ mod cluster;
 mod driver;
 mod faults;
 mod journal;
+mod pools;
 mod ports;
 mod region;
 mod scaling;
@@ -28,6 +29,7 @@ pub use cluster::{Cluster, Workload};
 pub use driver::{Daemon, Simulation};
 pub use faults::{CrashPoint, Faults};
 pub use journal::{Cause, Happening};
+pub use pools::Pools;
 pub use region::{Catalog, Instance, ScalingGroup};
 pub use setup::{CLUSTER, GroupSpec, Shape};
 pub use spot::{Room, SpotMarket};
@@ -129,6 +131,7 @@ pub struct State {
     pub groups: Vec<ScalingGroup>,
     pub catalog: Catalog,
     pub spot: SpotMarket,
+    pub pools: Pools,
     pub cluster: Cluster,
     pub records: BTreeMap<GroupName, Stored>,
     /// What is stored beside each record.

@@ -8,9 +8,10 @@ use std::{
 use super::{Cluster as SimCluster, Happening, Seconds, State, World, trouble::Call};
 use crate::{
     model::{
-        Annex, Blueprint, CloudWrite, CopyName, Fault, FaultKind, Group, GroupName, Hooks, Image, ImageId, InstanceId,
-        InstanceType, LaunchFailure, Machine, Marking, NodeName, Nodes, Platform, Pod, PodId, Price, Product, Record,
-        Revision, Source, Stored, TAG, Timestamp, TypeInfo, Uid, ZonePrices, tally,
+        Ability, Annex, Blueprint, CloudWrite, CopyName, Fault, FaultKind, Group, GroupName, Hooks, Image,
+        ImageDemands, ImageId, InstanceId, InstanceType, LaunchDemands, LaunchFailure, Lookalikes, Machine, Marking,
+        NodeName, Nodes, Platform, Pod, PodId, Price, Product, Record, Revision, Source, Stored, TAG, Timestamp,
+        TypeDetails, TypeInfo, Uid, ZonePrices, tally,
     },
     reconcile::{Answers, Clock, Cloud, Cluster, Selection, Store},
 };
@@ -133,6 +134,25 @@ impl Cloud for World {
 
     async fn instance_types(&self, types: &[InstanceType]) -> Answers<InstanceType, TypeInfo> {
         self.answer(Call::Catalog, types, |state, name| Some(state.catalog.types.get(name)?.0.clone())).await
+    }
+
+    async fn type_details(&self, types: &[InstanceType]) -> Answers<InstanceType, TypeDetails> {
+        self.answer(Call::Catalog, types, State::type_details).await
+    }
+
+    async fn lookalikes(&self, types: &[InstanceType]) -> Answers<InstanceType, Lookalikes> {
+        self.answer(Call::Catalog, types, State::lookalikes).await
+    }
+
+    async fn launch_demands(&self, sources: &[Source]) -> Answers<Source, LaunchDemands> {
+        self.answer(Call::Catalog, sources, |state, source| state.catalog.resolve(source).map(|_| LaunchDemands::new()))
+            .await
+    }
+
+    async fn image_demands(&self, images: &[ImageId]) -> Answers<ImageId, ImageDemands> {
+        let demands =
+            ImageDemands { abilities: [Ability::Architecture("x86_64".into())].into(), ..ImageDemands::default() };
+        self.answer(Call::Catalog, images, |_, _| Some(demands.clone())).await
     }
 
     async fn spot_prices(&self, products: &[Product]) -> Answers<Product, ZonePrices> {

@@ -1,5 +1,7 @@
 //! What an Auto Scaling group does unasked: launching, scaling in, and rebalancing its split and its zones.
 
+use itertools::Itertools;
+
 use super::{Cause, Happening, Instance, Quirks, ScalingGroup, Seconds, State, spot::WARNING_TIME};
 use crate::model::{CopyName, HOOK_TIMEOUT_SECONDS, Launch, LaunchFailure, Lifecycle, Market, Member, Override, Zone};
 
@@ -181,7 +183,9 @@ impl State {
         };
         let mut refusal = "The group has no zone or no instance type.";
         let mut pools = zones.iter().flat_map(|zone| {
-            overrides.iter().filter_map(move |entry| Some((zone, entry.instance_type.as_ref()?, entry.weight)))
+            let types =
+                overrides.iter().filter_map(move |entry| Some((zone, entry.instance_type.as_ref()?, entry.weight)));
+            types.sorted_by_key(|(_, name, _)| self.launch_rank(name, zone).filter(|_| market == Market::Spot))
         });
         let pool = pools.find(|(zone, instance_type, _)| {
             market == Market::OnDemand || self.spot_refusal(instance_type, zone, cap).map(|why| refusal = why).is_none()
@@ -200,11 +204,11 @@ impl State {
         };
         let happening = Happening::Launched(group.name.clone(), member.id.clone(), market, zone.clone());
         let instance = Instance {
-            member,
             market,
             content,
             launched: self.now,
-            joins: group.nodes_join,
+            joins: !self.pools.never_join.contains(&member.instance_type) && group.nodes_join,
+            member,
             joined: None,
             warned: None,
             ending: None,

@@ -56,7 +56,7 @@ impl State {
     }
 
     /// A warned instance takes up no room.
-    fn spot_in(&self, zone: &Zone) -> impl Iterator<Item = &Instance> {
+    pub(super) fn spot_in(&self, zone: &Zone) -> impl Iterator<Item = &Instance> {
         self.instances()
             .filter(move |i| i.market == Market::Spot && i.member.zone == *zone && i.is_alive() && i.warned.is_none())
     }
@@ -74,7 +74,13 @@ impl State {
             Room::Holds(most) => self.spot_in(zone).count() < *most as usize,
         };
         let cap = cap.or(self.catalog.types.get(instance_type).map(|(_, on_demand)| *on_demand));
-        match self.spot.prices.get(instance_type).and_then(|zones| zones.get(zone)).filter(|_| has_room) {
+        match self
+            .spot
+            .prices
+            .get(instance_type)
+            .and_then(|zones| zones.get(zone))
+            .filter(|_| has_room && self.pool_has_room(instance_type, zone))
+        {
             None => Some("There is no Spot capacity available that matches your request."),
             Some(price) if cap.is_some_and(|cap| *price > cap) => {
                 Some("Your Spot request price is lower than the minimum required Spot request fulfillment price.")

@@ -22,6 +22,7 @@ const PODS_A_NODE: u32 = 3;
 const WEB: usize = 0;
 const API: usize = 1;
 const BATCH: usize = 2;
+const WEB_TYPE: &str = "m5.large";
 const BATCH_TYPE: &str = "c5.large";
 const NEW_TYPES: &str = "m6a.large m6i.large";
 
@@ -32,11 +33,12 @@ struct Stage {
 
 type Scene = fn(&mut Stage) -> anyhow::Result<()>;
 
-const SCENES: [(&str, Detail, Scene); 5] = [
+const SCENES: [(&str, Detail, Scene); 6] = [
     ("The fleet moves to spot", Detail::Outline, move_to_spot),
     ("A price spike, and the way back", Detail::Outline, price_spike),
     ("AWS takes a node back", Detail::CloseUp, interruption),
     ("Spot runs out", Detail::CloseUp, shortage),
+    ("One type runs dry, and another stands in", Detail::CloseUp, stand_in),
     ("New instance types", Detail::Outline, new_types),
 ];
 
@@ -97,6 +99,18 @@ fn shortage(stage: &mut Stage) -> anyhow::Result<()> {
     stage.happen(None, "spot is back".into(), |state| set_room(state, Room::Unlimited));
     stage.narrator.borrow_mut().detail = Detail::Outline;
     stage.settle(|state| on_demand(state, WEB) == 0)?;
+    stage.sum_up()
+}
+
+fn stand_in(stage: &mut Stage) -> anyhow::Result<()> {
+    stage.happen(Some(WEB), "you tag it instance-types=auto".into(), |state| {
+        state.set_tag(WEB, "/instance-types", Some("auto"))
+    });
+    stage.settle(|state| state.groups.get(WEB).is_some_and(|web| web.launch.mixed().is_some()))?;
+    stage.happen(Some(WEB), format!("no zone has {WEB_TYPE} left on spot"), |state| {
+        State::ZONES.iter().for_each(|zone| state.set_pool_room(&WEB_TYPE.into(), &Zone::from(*zone), Room::Dry));
+    });
+    interruption(stage)?;
     stage.sum_up()
 }
 

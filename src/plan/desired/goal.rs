@@ -8,6 +8,7 @@ use crate::{
         Wishes,
     },
     plan::{
+        stand_ins::StandIns,
         state::State,
         view::{Instance, View},
     },
@@ -31,7 +32,9 @@ pub struct Goal {
     pub patience: Patience,
     /// What a launch configuration would bid.
     pub bid: Option<Price>,
-    /// The `instance-types` tag as a mixed policy's overrides.
+    /// None unless the group is to have any.
+    pub stand_ins: Option<StandIns>,
+    /// The types to launch, as a mixed policy's overrides, if they are not the owner's.
     pub overrides: Option<Arc<[Override]>>,
     /// Told while a change of types is under way.
     pub type_warnings: Vec<Reason>,
@@ -52,7 +55,10 @@ impl Goal {
     pub fn needs_mixed_policy(&self) -> bool {
         let Policy { instance_types, on_demand_base, on_demand_percent, .. } = self.policy();
         let other_types = instance_types.iter().any(|named| Some(named) != self.blueprint.instance_type.as_ref());
-        other_types || (self.aim == Market::Spot && on_demand_base.max(on_demand_percent).is_some_and(|part| part > 0))
+        let has_stand_ins = self.stand_ins.as_ref().is_some_and(|stand_ins| !stand_ins.listed.is_empty());
+        other_types
+            || has_stand_ins
+            || (self.aim == Market::Spot && on_demand_base.max(on_demand_percent).is_some_and(|part| part > 0))
     }
 
     /// The split that the group should end with.
@@ -82,7 +88,9 @@ impl Goal {
     /// Why the instance should be replaced whatever its market.
     pub fn rejection(&self, view: &View<'_>, instance: Instance<'_>) -> Option<Cause> {
         let types = &self.policy().instance_types;
-        if !types.is_empty() && !types.contains(&instance.member.instance_type) {
+        let running = &instance.member.instance_type;
+        let is_dropped = self.stand_ins.as_ref().is_some_and(|stand_ins| stand_ins.rejects(running, instance.market()));
+        if is_dropped || (!types.is_empty() && !types.contains(running)) {
             Some(Cause::Type)
         } else {
             (self.policy().roll_outdated && self.is_outdated(view, instance) == Some(true)).then_some(Cause::Image)

@@ -3,8 +3,8 @@
 use rust_decimal::Decimal;
 
 use crate::{
-    model::{Blueprint, InstanceType, Market, Platform, Policy, Price, Product, Purpose, Reason},
-    plan::{state::State, view::View},
+    model::{Blueprint, InstanceType, Market, Policy, Price, Product, Purpose, Reason, mean_over_zones},
+    plan::{stand_ins::ask_for_reference, state::State, view::View},
 };
 
 pub struct Choice {
@@ -17,7 +17,14 @@ pub struct Choice {
     pub reason: Option<Reason>,
 }
 
-pub fn choose(view: &View<'_>, state: &State, policy: &Policy, blueprint: &Blueprint, at_present: Market) -> Choice {
+pub fn choose(
+    view: &View<'_>,
+    state: &State,
+    policy: &Policy,
+    blueprint: &Blueprint,
+    stand_ins: &[InstanceType],
+    at_present: Market,
+) -> Choice {
     let settled = |market| Choice { market, decided: true, on_demand_price: None, reason: None };
     if view.purpose == Purpose::ManagedNodeGroup {
         return settled(at_present);
@@ -29,7 +36,7 @@ pub fn choose(view: &View<'_>, state: &State, policy: &Policy, blueprint: &Bluep
     let before = if only_advised { view.history.aim } else { state.aim }.unwrap_or(at_present);
     let products = products(view, state, policy, blueprint);
     let on_demand_price = products.first().and_then(|product| view.on_demand_price(product));
-    let Some(percent) = dearest_zone(view, &products) else {
+    let Some(percent) = mean_percent(view, &products, stand_ins) else {
         return Choice { market: before, decided: false, on_demand_price, reason: Some(Reason::PriceUnknown) };
     };
     let limit = if before == Market::Spot { view.settings.leave_spot_above } else { view.settings.enter_spot_at };
@@ -53,24 +60,27 @@ fn products(view: &View<'_>, state: &State, policy: &Policy, blueprint: &Bluepri
         types.sort();
         types.dedup();
     }
-    let of_image = || Some(view.image(blueprint)?.map_or(Platform::Linux, |image| image.platform));
-    let Some(platform) = view.fleet.platform().or_else(of_image) else { return Vec::new() };
+    let Some(platform) = view.platform(blueprint) else { return Vec::new() };
     types.into_iter().map(|instance_type| Product { instance_type, platform }).collect()
 }
 
-/// Spot as a percentage of on-demand in the dearest zone that has a price, each zone by its best type.
-fn dearest_zone(view: &View<'_>, products: &[Product]) -> Option<Decimal> {
-    let catalog = &view.snapshot.catalog;
-    let is_read = |product| {
-        matches!((catalog.spot_prices.get(product), catalog.on_demand_prices.get(product)), (Some(Ok(_)), Some(Ok(_))))
+/// Spot as a percentage of on-demand: the mean over the zones that have a price, each zone by its best type. A stand-in
+/// is compared with the first type.
+fn mean_percent(view: &View<'_>, products: &[Product], stand_ins: &[InstanceType]) -> Option<Decimal> {
+    let (catalog, first) = (&view.snapshot.catalog, products.first()?);
+    let stand_ins = stand_ins.iter().map(|name| (Product { instance_type: name.clone(), ..*first }, first));
+    let pairs: Vec<_> = products.iter().map(|product| (product.clone(), product)).chain(stand_ins).collect();
+    let is_read = |(spot, on_demand): &(Product, &Product)| {
+        matches!((catalog.spot_prices.get(spot), catalog.on_demand_prices.get(on_demand)), (Some(Ok(_)), Some(Ok(_))))
     };
-    let prices = products.iter().filter_map(|product| view.spot_prices(product).zip(view.on_demand_price(product)));
+    let prices =
+        pairs.iter().filter_map(|(spot, on_demand)| view.spot_prices(spot).zip(view.on_demand_price(on_demand)));
     let prices: Vec<_> = prices.collect();
-    let best_in =
-        |zone| prices.iter().filter_map(|(spot, on_demand)| Some(spot.get(zone)?.percent_of(*on_demand))).min();
-    let percent = view.group.zones.iter().filter_map(best_in).max()?;
+    let percent = mean_over_zones(&view.group.zones, |zone| {
+        prices.iter().filter_map(|(spot, on_demand)| Some(spot.get(zone)?.percent_of(*on_demand))).min()
+    })?;
     // A type whose price could not be read may be the best one, so the others alone must not decide against spot.
-    (products.iter().all(is_read) || percent <= Decimal::from(view.settings.enter_spot_at)).then_some(percent)
+    (pairs.iter().all(is_read) || percent <= Decimal::from(view.settings.enter_spot_at)).then_some(percent)
 }
 
 /// The metrics and `status` price every node, whatever the tag says.
@@ -85,6 +95,7 @@ pub fn ask_for_running_costs(view: &View<'_>) {
         if !asked.contains(&product) {
             view.spot_prices(&product);
             view.on_demand_price(&product);
+            ask_for_reference(view, instance.member, machine.platform);
             asked.push(product);
         }
     }

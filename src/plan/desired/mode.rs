@@ -7,6 +7,7 @@ use crate::{
     },
     plan::{
         effects::Effects,
+        stand_ins::{self, StandIns},
         state::{Memo, State},
         view::View,
     },
@@ -102,7 +103,9 @@ fn price(view: &View<'_>, state: &State, wishes: Wishes) -> Assessment {
         Launch::Plain(_) => in_use.is_some_and(|blueprint| blueprint.purchase.market() == Market::Spot),
     };
     let (policy, at_present) = (&wishes.policy, if launches_spot { Market::Spot } else { Market::OnDemand });
-    let choice = market::choose(view, state, policy, blueprint, at_present);
+    let stand_ins = StandIns::choose(view, state, &wishes, blueprint);
+    let listed = stand_ins.as_ref().map_or(&[][..], |stand_ins| &stand_ins.listed);
+    let choice = market::choose(view, state, policy, blueprint, listed, at_present);
     let bid = policy.max_price.or(blueprint.purchase.max_price()).or(choice.on_demand_price);
     let mut goal = Goal {
         blueprint: blueprint.clone(),
@@ -113,7 +116,8 @@ fn price(view: &View<'_>, state: &State, wishes: Wishes) -> Assessment {
         standstill: None,
         patience: policy.fallback_after.unwrap_or(view.settings.fallback_after),
         bid: bid.or(in_use.and_then(|blueprint| blueprint.purchase.max_price())),
-        overrides: None,
+        overrides: stand_ins.as_ref().and_then(StandIns::overrides),
+        stand_ins,
         type_warnings: Vec::new(),
         wishes,
     };
@@ -146,6 +150,10 @@ fn refine(view: &View<'_>, state: &State, mut goal: Goal) -> (Mode, Effects) {
         effects.add((goal.aim != goal.policy().wish).then_some(Reason::ManagedNodeGroup));
         goal.wishes.policy.roll_outdated = false;
     }
+    effects.add(match &goal.stand_ins {
+        Some(stand_ins) => stand_ins.remark.clone(),
+        None => stand_ins::hint(view, &goal.wishes, &goal.blueprint),
+    });
     let mut doubts: Vec<_> = goal.wishes.unreadable.iter().cloned().map(Reason::UnreadableTag).collect();
     if !goal.policy().instance_types.is_empty() {
         match types::check(view, &state.launches.original, &goal.policy().instance_types, &goal.blueprint) {

@@ -10,6 +10,7 @@ use crate::{
     plan::{
         effects::{Effect, Effects},
         situation::Situation,
+        stand_ins::bars,
         state::{Memo, ownership},
         timing::{LONGEST_BACKOFF, NEVER_JOINED_MEMORY},
         view::Instance,
@@ -89,21 +90,41 @@ fn launches_fail(at: Situation<'_>, goal: &Goal) -> Option<(RetreatCause, String
 }
 
 fn nodes_do_not_join(at: Situation<'_>, goal: &Goal) -> Option<(RetreatCause, String)> {
-    let (view, retreats) = (at.view, at.state.notes.retreats);
-    if retreats.current.is_some() || (at.state.jobs.is_empty() && view.fleet.iter().all(|it| it.node.is_some())) {
-        return None;
+    let retreats = at.state.notes.retreats;
+    let mut failed = if retreats.current.is_none() { failed_to_join(at, goal) } else { Vec::new() };
+    if !failed.is_empty() {
+        let since = retreats.ended.max(last_success(at, goal));
+        failed.retain(|instance| instance.launched() > since && !is_left_to_bars(at, goal, *instance));
     }
-    let timed_out = at
-        .state
-        .jobs
-        .iter()
-        .filter(|job| job.is_being_undone() && view.has_passed(view.settings.join_timeout, job.started));
+    (!failed.is_empty()).then(|| (RetreatCause::NodesDoNotJoin, some_of(failed.iter().map(Instance::id))))
+}
+
+/// A stand-in that does not join is barred, and the others stay.
+pub fn bar_stand_ins(at: Situation<'_>, goal: &Goal) -> Effects {
+    let failed = failed_to_join(at, goal).into_iter().filter(|instance| is_stand_in(goal, *instance));
+    bars::follow(&at.state.notes.bars, failed.map(|instance| instance.member), at.view.now)
+}
+
+fn is_stand_in(goal: &Goal, instance: Instance<'_>) -> bool {
+    goal.stand_ins.as_ref().is_some_and(|stand_ins| stand_ins.includes(&instance.member.instance_type))
+}
+
+fn is_left_to_bars(at: Situation<'_>, goal: &Goal, instance: Instance<'_>) -> bool {
+    is_stand_in(goal, instance) && bars::may_help(&at.state.notes.bars)
+}
+
+/// The instances of ours that did not join in time, whether or not a job waited for them.
+fn failed_to_join<'a>(at: Situation<'a>, goal: &Goal) -> Vec<Instance<'a>> {
+    let (view, jobs) = (at.view, &at.state.jobs);
+    if jobs.is_empty() && view.fleet.iter().all(|it| it.node.is_some()) {
+        return Vec::new();
+    }
+    let timed_out =
+        jobs.iter().filter(|job| job.is_being_undone() && view.has_passed(view.settings.join_timeout, job.started));
     let given_up = timed_out.flat_map(|job| at.capacity.new_nodes(job));
     let given_up =
         given_up.filter(|new| new.node.is_none_or(|node| node.fit_since.is_none()) && is_ours(at, goal, *new));
-    let since = retreats.ended.max(last_success(at, goal));
-    let failed: Vec<_> = given_up.chain(never_joined(at, goal)).filter(|it| it.launched() > since).collect();
-    (!failed.is_empty()).then(|| (RetreatCause::NodesDoNotJoin, some_of(failed.iter().map(Instance::id))))
+    given_up.chain(never_joined(at, goal)).collect()
 }
 
 /// The instances of ours that never became nodes, once what the group launches instead is likely to.
@@ -111,7 +132,10 @@ pub fn to_replace<'a>(at: Situation<'a>, goal: &Goal) -> Vec<Instance<'a>> {
     let mut instances = never_joined(at, goal);
     if !instances.is_empty() && !at.state.is_retreating() {
         let last_success = last_success(at, goal);
-        instances.retain(|instance| instance.launched() <= last_success);
+        let is_barred = |name| at.state.notes.bars.barred.contains_key(name);
+        let lists_a_barred_type = goal.stand_ins.iter().flat_map(|stand_ins| &stand_ins.listed).any(is_barred);
+        let is_explained = |it: &Instance<'_>| it.launched() <= last_success || is_left_to_bars(at, goal, *it);
+        instances.retain(|instance| is_explained(instance) && !lists_a_barred_type);
     }
     instances
 }

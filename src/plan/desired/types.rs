@@ -52,7 +52,9 @@ pub fn check(view: &View<'_>, original: &Launch, types: &[InstanceType], bluepri
         match checked {
             Ok((info, weight)) => {
                 overrides.push(Override { weight, ..Override::of(name.clone()) });
-                if let Some((old_name, lacks)) = old_type.zip(old.and_then(|old| lacking(info, old))) {
+                let lacks =
+                    old.and_then(|old| lacking(info, old)).or_else(|| lacking_accelerator(view, name, old_type?));
+                if let Some((old_name, lacks)) = old_type.zip(lacks) {
                     warnings.push(Reason::SmallerType { new: name.clone(), old: old_name.clone(), lacks });
                 }
             }
@@ -85,9 +87,39 @@ fn lacking(new: &TypeInfo, old: &TypeInfo) -> Option<&'static str> {
     comparisons.into_iter().find_map(|(less, what)| less.then_some(what))
 }
 
+fn lacking_accelerator(view: &View<'_>, new: &InstanceType, old: &InstanceType) -> Option<&'static str> {
+    let (new, old) = (view.type_details(new), view.type_details(old));
+    new?.fewer_accelerators_than(old?).map(Into::into)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{
+        model::{Accelerator, AcceleratorKind, SignedDuration, Timestamp, TypeDetails},
+        plan::fixture::Scene,
+    };
+
+    #[test]
+    fn a_type_without_the_owners_accelerator_gets_a_warning() {
+        let mut scene = Scene::new(1, "a").tagged("/instance-types", "m6i.large");
+        let size = TypeInfo { architectures: Vec::new(), vcpus: 2, memory_mib: 8192, gpus: 0, pods: 29 };
+        let neuron =
+            Accelerator { kind: AcceleratorKind::Neuron, model: "Inferentia".into(), count: 1, memory_mib: 8192 };
+        for (name, accelerators) in [("m5.large", vec![neuron]), ("m6i.large", vec![])] {
+            let details = TypeDetails { accelerators, ..TypeDetails::new(name.into(), size.clone()) };
+            scene.snapshot.catalog.types.learn(
+                name.into(),
+                Ok(Some(size.clone())),
+                Timestamp::MIN,
+                SignedDuration::ZERO,
+            );
+            scene.survey.types.details.learn(name.into(), Ok(Some(details)), Timestamp::MIN, SignedDuration::ZERO);
+        }
+        let expected =
+            Reason::SmallerType { new: "m6i.large".into(), old: "m5.large".into(), lacks: "Neuron capacity" };
+        scene.with_goal(|_, goal| assert_eq!(goal.type_warnings, [expected]));
+    }
 
     #[test]
     fn a_new_type_is_weighed_as_the_owner_weighs_theirs() {

@@ -4,7 +4,7 @@ use smol_str::SmolStr;
 use wildmatch::WildMatch;
 
 use crate::model::{
-    Ability, Exclusions, ImageDemands, InstanceType, LaunchDemands, Lookalikes, Offering, TypeDetails, Zone,
+    Ability, Exclusions, ImageDemands, InstanceType, LaunchDemands, Lookalikes, Offering, TypeDetails, TypeInfo, Zone,
 };
 
 /// cluster-autoscaler takes any node of a group for all of them, so a larger one misleads it too.
@@ -77,8 +77,9 @@ fn miss(own: &TypeDetails, Offering { details: other, zones }: &Offering, needs:
     let has_ena = own.needs_ena || needs.image.is_some_and(|image| image.has_ena);
     let lacking = own.abilities.difference(&other.abilities).find(|ability| is_needed(ability, needs));
     Some(match lacking {
+        _ if needs.excluded.iter().any(|exclusions| exclusions.covers(&other.name)) => Miss::Excluded,
         _ if memory < own_memory => Miss::LessMemory,
-        _ if memory * 100 > own_memory * (100 + MOST_EXTRA_MEMORY_PERCENT) => Miss::MoreMemory,
+        _ if !is_of_its_size(&own.size, &other.size) => Miss::MoreMemory,
         Some(architecture @ Ability::Architecture(_)) => Miss::Lacks(architecture.clone()),
         _ if other.accelerators != own.accelerators => Miss::Accelerators,
         _ if is_steady(own) && !is_steady(other) => Miss::Slower,
@@ -92,9 +93,13 @@ fn miss(own: &TypeDetails, Offering { details: other, zones }: &Offering, needs:
         None if other.size.pods < own.size.pods => Miss::FewerPods(other.size.pods),
         None if other.instance_store_gb < own.instance_store_gb => Miss::LessInstanceStore,
         None if !zones.iter().any(|zone| needs.zones.contains(zone)) => Miss::NotOffered,
-        None if needs.excluded.iter().any(|exclusions| exclusions.covers(&other.name)) => Miss::Excluded,
         None => return None,
     })
+}
+
+pub(super) fn is_of_its_size(own: &TypeInfo, other: &TypeInfo) -> bool {
+    let most_memory = own.memory_mib.saturating_add(own.memory_mib / (100 / MOST_EXTRA_MEMORY_PERCENT));
+    own.vcpus == other.vcpus && (own.memory_mib..=most_memory).contains(&other.memory_mib)
 }
 
 /// Of something that the owner's type can do.
@@ -125,7 +130,7 @@ mod tests {
     use std::sync::Arc;
 
     use super::{Ability::*, *};
-    use crate::model::{Accelerator, AcceleratorKind, TypeInfo};
+    use crate::model::{Accelerator, AcceleratorKind};
 
     type Edit = fn(&mut TypeDetails);
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{job::Job, jobs::Jobs};
 use crate::model::{
-    Growth, InstanceId, Launch, Market, Notes, Proof, RaisedMax, Retreats, SpotSupply, Streak, Timestamp, Uid,
+    Bars, Growth, InstanceId, Launch, Market, Notes, Proof, RaisedMax, Retreats, SpotSupply, Streak, Timestamp, Uid,
 };
 
 /// The fields mean what those of [`crate::model::Record`] do.
@@ -65,6 +65,7 @@ pub enum Memo {
     Warned(InstanceId, Timestamp),
     NoLongerWarned(InstanceId),
     Retreats(Retreats),
+    Bars(Bars),
     Growth(Option<Growth>),
     SettledDesired(Option<u32>),
 }
@@ -91,6 +92,7 @@ impl State {
             Memo::Overshoot(desired) => self.overshoot = desired,
             Memo::Warned(id, at) => _ = self.warned.entry(id).or_insert(at),
             Memo::NoLongerWarned(id) => _ = self.warned.remove(&id),
+            Memo::Bars(bars) => self.notes.bars = bars,
             Memo::Retreats(retreats) => self.notes.retreats = retreats,
             Memo::Growth(growth) => self.notes.growth = growth,
             Memo::SettledDesired(desired) => self.notes.settled_desired = desired,

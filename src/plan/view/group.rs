@@ -8,9 +8,9 @@ use super::{
 };
 use crate::{
     model::{
-        Blueprint, Facts, Group, History, Hooks, Image, InstanceId, InstanceType, Need, Node, NodeName, Observed, Pod,
-        Price, Product, Purpose, Reason, Record, Settings, SignedDuration, Snapshot, Source, Survey, Timestamp,
-        TypeInfo, Want, ZonePrices,
+        Blueprint, Facts, Group, History, Hooks, Image, InstanceId, InstanceType, Need, Node, NodeName, Observed,
+        Platform, Pod, Price, Product, Purpose, Reason, Record, Settings, SignedDuration, Snapshot, Source, Survey,
+        Timestamp, TypeDetails, TypeInfo, TypeWant, Want, ZonePrices,
     },
     plan::{
         decision::Inputs,
@@ -109,6 +109,15 @@ impl<'a> View<'a> {
 
     pub fn type_info(&self, name: &InstanceType) -> Option<Option<&'a TypeInfo>> {
         self.look_up(&self.snapshot.catalog.types, name, || Need::Type(name.clone()))
+    }
+
+    pub fn type_details(&self, name: &InstanceType) -> Option<&'a TypeDetails> {
+        self.look_up(&self.survey.types.details, name, || Want::Types(TypeWant::Details(name.clone())))?
+    }
+
+    /// That of its instances, or while it has none, of its image.
+    pub fn platform(&self, blueprint: &Blueprint) -> Option<Platform> {
+        self.fleet.platform().or_else(|| Some(self.image(blueprint)?.map_or(Platform::Linux, |image| image.platform)))
     }
 
     pub fn on_demand_price(&self, product: &Product) -> Option<Price> {
