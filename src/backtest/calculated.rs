@@ -1,4 +1,4 @@
-//! The two policies that need no simulation.
+//! The policies that need no simulation.
 
 use std::collections::BTreeMap;
 
@@ -9,9 +9,9 @@ use super::{
     ledger::{Ledger, Level},
     scenario::{Change, FleetSpec, Scenario, Shift},
 };
-use crate::model::Price;
+use crate::model::{InstanceType, Price};
 
-/// A zone's spot. There is none without a price, and no end of it without a capacity.
+/// A type's spot in one zone. There is none without a price, and no end of it without a capacity.
 #[derive(Default)]
 struct Offer {
     price: Option<Price>,
@@ -24,12 +24,14 @@ pub fn on_demand(scenario: &Scenario) -> Ledger {
     ledger
 }
 
-pub fn clairvoyant(scenario: &Scenario) -> Ledger {
+pub fn clairvoyant(scenario: &Scenario, types: &[InstanceType]) -> Ledger {
     let mut ledger = Ledger::open(scenario);
     let mut offers = BTreeMap::<_, Offer>::new();
     for (at, changes) in scenario.moments() {
-        for Change { zone, shift, .. } in changes {
-            let offer = offers.entry(zone).or_default();
+        for Change { instance_type, zone, shift, .. } in
+            changes.iter().filter(|change| types.contains(&change.instance_type))
+        {
+            let offer = offers.entry((instance_type, zone)).or_default();
             match *shift {
                 Shift::Price(price) => offer.price = Some(price),
                 Shift::Capacity(most) => offer.capacity = Some(most),

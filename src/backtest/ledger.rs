@@ -13,9 +13,11 @@ use crate::sim::Seconds;
 const SAMPLES: Seconds = 600;
 
 /// How a fleet stands at one moment.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct Level {
     pub ready_spot: u32,
+    /// The same, in the order of the scenario's types; empty where that is not shown.
+    pub ready_spot_by_type: Vec<u32>,
     pub ready_on_demand: u32,
     /// Dollars an hour, for all that runs, Ready or not.
     pub rate: Decimal,
@@ -37,6 +39,8 @@ pub struct Ledger {
     available: Seconds,
     interval: Interval,
     samples: Vec<Sample>,
+    /// For each type, the mean number of its Ready spot nodes in each sample.
+    spot_by_type: Vec<Vec<f64>>,
 }
 
 /// The sample being gathered, in seconds of Ready nodes.
@@ -44,6 +48,7 @@ pub struct Ledger {
 struct Interval {
     start: Seconds,
     spot: Seconds,
+    spot_by_type: Vec<Seconds>,
     on_demand: Seconds,
 }
 
@@ -61,7 +66,7 @@ impl Ledger {
     }
 
     fn advance(&mut self, to: Seconds) {
-        let Level { ready_spot, ready_on_demand, rate } = self.level;
+        let Level { ready_spot, ready_on_demand, rate, .. } = self.level;
         while self.now < to.min(self.length) {
             let interval_end = self.length * (self.samples.len() as Seconds + 1) / SAMPLES.min(self.length);
             let lasted = to.min(interval_end) - self.now;
@@ -70,6 +75,10 @@ impl Ledger {
             self.available += lasted * Seconds::from(self.nodes.min(ready_spot + ready_on_demand));
             self.interval.spot += lasted * Seconds::from(ready_spot);
             self.interval.on_demand += lasted * Seconds::from(ready_on_demand);
+            self.interval.spot_by_type.resize(self.level.ready_spot_by_type.len(), 0);
+            for (sum, ready) in self.interval.spot_by_type.iter_mut().zip(&self.level.ready_spot_by_type) {
+                *sum += lasted * Seconds::from(*ready);
+            }
             if self.now == interval_end {
                 self.take_sample();
             }
@@ -78,8 +87,10 @@ impl Ledger {
 
     fn take_sample(&mut self) {
         let next = Interval { start: self.now, ..Interval::default() };
-        let Interval { start, spot, on_demand } = std::mem::replace(&mut self.interval, next);
+        let Interval { start, spot, spot_by_type, on_demand } = std::mem::replace(&mut self.interval, next);
         let mean = |node_seconds| node_seconds as f64 / (self.now - start) as f64;
+        self.spot_by_type.resize(spot_by_type.len(), Vec::new());
+        self.spot_by_type.iter_mut().zip(spot_by_type).for_each(|(means, node_seconds)| means.push(mean(node_seconds)));
         self.samples.push(Sample {
             hours: hours(self.now),
             spot: mean(spot),
@@ -90,6 +101,12 @@ impl Ledger {
 
     fn cost(&self) -> f64 {
         float(self.paid) / HOUR as f64
+    }
+
+    /// Over the whole run.
+    pub fn spot_by_type(&mut self) -> Vec<Vec<f64>> {
+        self.advance(self.length);
+        self.spot_by_type.clone()
     }
 
     pub fn close(mut self, name: &'static str) -> PolicyOutcome {

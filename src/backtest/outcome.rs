@@ -10,6 +10,8 @@ pub const MINION_MANAGER: &str = "minion-manager";
 pub const ON_DEMAND: &str = "on-demand";
 pub const PLAIN_SPOT: &str = "plain-spot";
 pub const CLAIRVOYANT: &str = "clairvoyant";
+/// Only in a run with stand-ins.
+pub const CLAIRVOYANT_ONE_TYPE: &str = "clairvoyant-one-type";
 
 /// The note of a run without capacity traces.
 pub(super) const PRICES_ALONE: &str =
@@ -71,6 +73,9 @@ pub struct Sample {
     pub cost: f64,
 }
 
+/// With stand-ins: for each type, the mean number of its Ready spot nodes in each of our policy's samples.
+pub(crate) type NodesByType = Vec<(InstanceType, Vec<f64>)>;
+
 impl Outcome {
     pub fn policy(&self, name: &str) -> Option<&PolicyOutcome> {
         self.policies.iter().find(|policy| policy.name == name)
@@ -88,8 +93,12 @@ impl Outcome {
 
     /// Our saving as a percentage of the clairvoyant's, if there was anything to save.
     pub fn share_of_best_saving(&self) -> Option<f64> {
+        self.share_of_saving(CLAIRVOYANT)
+    }
+
+    pub(crate) fn share_of_saving(&self, policy: &str) -> Option<f64> {
         let saving = |name| Some(self.policy(name)?.figures.saving_percent);
-        Some(100.0 * saving(MINION_MANAGER)? / saving(CLAIRVOYANT).filter(|best| *best > 0.0)?)
+        Some(100.0 * saving(MINION_MANAGER)? / saving(policy).filter(|best| *best > 0.0)?)
     }
 }
 

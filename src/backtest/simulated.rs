@@ -7,7 +7,10 @@ use super::{
     scenario::{Change, FleetSpec, Scenario, Shift},
 };
 use crate::{
-    model::{InstanceId, Market, Notice, Purchase, Settings, ShortageCause, TypeInfo, wish_name},
+    model::{
+        InstanceId, InstanceType, Market, Member, Notice, Price, Purchase, Settings, ShortageCause, Split, TypeInfo,
+        wish_name,
+    },
     sim::{GroupSpec, Happening, Quirks, Room, Seconds, Shape, Simulation, State, Timings, Workload, World},
 };
 
@@ -20,7 +23,8 @@ const STRIDE: usize = 3600;
 
 /// With settings, the group starts on on-demand and is managed. Without, it is all spot and has no manager.
 pub fn run(scenario: &Scenario, settings: Option<&Settings>, mut progress: impl FnMut(f64)) -> Ledger {
-    let (world, fleet) = (World::default(), &scenario.fleet);
+    let (world, meter) =
+        (World::default(), Meter { types: scenario.types.clone(), on_demand: scenario.fleet.on_demand_price });
     let ledger = Rc::new(RefCell::new(Ledger::open(scenario)));
     let mut simulation = Simulation::new(world.clone(), settings.cloned());
     let mut run_up_to = |end: Seconds| {
@@ -33,34 +37,35 @@ pub fn run(scenario: &Scenario, settings: Option<&Settings>, mut progress: impl 
     if let Some((_, first)) = moments.next() {
         let state = &mut *world.change();
         set_scene(state, scenario, first, settings.is_some());
-        ledger.borrow_mut().set(0, level(state, fleet, None));
-        let (ledger, fleet) = (ledger.clone(), fleet.clone());
+        ledger.borrow_mut().set(0, meter.level(state, None));
+        let (ledger, meter) = (ledger.clone(), meter.clone());
         state.witness =
-            Some(Box::new(move |state, happening| enter(&mut ledger.borrow_mut(), state, &fleet, happening)));
+            Some(Box::new(move |state, happening| enter(&mut ledger.borrow_mut(), state, &meter, happening)));
     }
     for (at, changes) in moments {
         // A change holds from its second on, so it comes before whatever else is due in that second.
         run_up_to(at);
         let state = &mut *world.change();
         state.now = at;
-        apply(state, fleet, changes);
-        ledger.borrow_mut().set(at, level(state, fleet, None));
+        apply(state, changes);
+        ledger.borrow_mut().set(at, meter.level(state, None));
     }
     run_up_to(scenario.length);
     ledger.take()
 }
 
 fn set_scene(state: &mut State, scenario: &Scenario, first: &[Change], managed: bool) {
-    let FleetSpec { instance_type, nodes, on_demand_price } = &scenario.fleet;
+    let FleetSpec { nodes, on_demand_price, .. } = &scenario.fleet;
     state.timings = TIMINGS;
     state.quirks =
         Quirks { retry_after_change: Some(10), standby_delay: 0, read_lag: 0, ec2_lag: 0, ..Quirks::default() };
-    // A type's size matters only to a change of types, and there is none.
+    // All are of one size, so that each is a stand-in for the first, and have one on-demand price, which is the cap.
     let size = TypeInfo { architectures: Vec::new(), vcpus: 0, memory_mib: 0, gpus: 0, pods: 0 };
-    state.catalog.types.insert(instance_type.clone(), (size, *on_demand_price));
-    apply(state, &scenario.fleet, first);
+    state.catalog.types.extend(scenario.types.iter().map(|name| (name.clone(), (size.clone(), *on_demand_price))));
+    state.pools.cheapest_first = Some(scenario.types.clone());
+    apply(state, first);
     let spec = GroupSpec {
-        types: vec![(instance_type.clone(), None)],
+        types: scenario.types.iter().map(|name| (name.clone(), None)).collect(),
         zones: scenario.zones.clone(),
         ..GroupSpec::new("nodes", Shape::Template, *nodes)
     };
@@ -68,25 +73,28 @@ fn set_scene(state: &mut State, scenario: &Scenario, first: &[Change], managed: 
         state.queue = Some(Vec::new());
         // A pod of its own on each node makes every drain take as long as a pod takes to stop.
         state.cluster.add_workload(Workload { name: "work".into(), replicas: None, ..Workload::default() });
-        state.add_group(spec.tagged("", wish_name(Market::Spot)));
+        let spec = spec.tagged("", wish_name(Market::Spot));
+        state.add_group(if scenario.has_stand_ins { spec.tagged("/instance-types", "auto") } else { spec });
+    } else if scenario.has_stand_ins {
+        state.add_group(GroupSpec { shape: Shape::Mixed(Split::ALL_SPOT), ..spec });
     } else {
         state.add_group(GroupSpec { purchase: Purchase::Spot { max_price: None }, ..spec });
     }
 }
 
-fn apply(state: &mut State, fleet: &FleetSpec, changes: &[Change]) {
-    for Change { zone, shift, .. } in changes {
+fn apply(state: &mut State, changes: &[Change]) {
+    for Change { instance_type, zone, shift, .. } in changes {
         match *shift {
-            Shift::Price(price) => state.set_spot_price(&fleet.instance_type, zone, price),
-            Shift::Capacity(most) => state.set_room(zone, Room::Holds(most)),
+            Shift::Price(price) => state.set_spot_price(instance_type, zone, price),
+            Shift::Capacity(most) => state.set_pool_room(instance_type, zone, Room::Holds(most)),
         }
     }
 }
 
-fn enter(ledger: &mut Ledger, state: &State, fleet: &FleetSpec, happening: &Happening) {
+fn enter(ledger: &mut Ledger, state: &State, meter: &Meter, happening: &Happening) {
     match happening {
-        Happening::Launched(..) | Happening::Joined(_) => ledger.set(state.now, level(state, fleet, None)),
-        Happening::Stopping(instance, _) => ledger.set(state.now, level(state, fleet, Some(instance))),
+        Happening::Launched(..) | Happening::Joined(_) => ledger.set(state.now, meter.level(state, None)),
+        Happening::Stopping(instance, _) => ledger.set(state.now, meter.level(state, Some(instance))),
         Happening::Warned(_) => ledger.interruptions += 1,
         Happening::Told(_, Notice::Replaced(_)) => ledger.replacements += 1,
         Happening::Told(_, Notice::TrialFailed(cause)) if *cause != ShortageCause::Reclaimed => {
@@ -96,16 +104,32 @@ fn enter(ledger: &mut Ledger, state: &State, fleet: &FleetSpec, happening: &Happ
     }
 }
 
-fn level(state: &State, fleet: &FleetSpec, stopping: Option<&InstanceId>) -> Level {
-    let spot_prices = state.spot.prices.get(&fleet.instance_type);
-    let mut level = Level::default();
-    for instance in state.instances().filter(|instance| instance.is_alive() && Some(instance.id()) != stopping) {
-        let (ready, price) = match instance.market {
-            Market::Spot => (&mut level.ready_spot, spot_prices.and_then(|zones| zones.get(&instance.member.zone))),
-            Market::OnDemand => (&mut level.ready_on_demand, None),
-        };
-        *ready += u32::from(instance.joined.is_some());
-        level.rate += price.unwrap_or(&fleet.on_demand_price).dollars();
+/// Reads what runs, and what that costs.
+#[derive(Clone)]
+struct Meter {
+    types: Vec<InstanceType>,
+    on_demand: Price,
+}
+
+impl Meter {
+    fn level(&self, state: &State, stopping: Option<&InstanceId>) -> Level {
+        let mut level = Level { ready_spot_by_type: vec![0; self.types.len()], ..Level::default() };
+        for instance in state.instances().filter(|instance| instance.is_alive() && Some(instance.id()) != stopping) {
+            let (Member { instance_type, zone, .. }, ready) = (&instance.member, u32::from(instance.joined.is_some()));
+            let spot_price = match instance.market {
+                Market::Spot => {
+                    level.ready_spot += ready;
+                    let of_types = self.types.iter().zip(&mut level.ready_spot_by_type);
+                    of_types.filter(|(name, _)| *name == instance_type).for_each(|(_, count)| *count += ready);
+                    state.spot.prices.get(instance_type).and_then(|zones| zones.get(zone))
+                }
+                Market::OnDemand => {
+                    level.ready_on_demand += ready;
+                    None
+                }
+            };
+            level.rate += spot_price.unwrap_or(&self.on_demand).dollars();
+        }
+        level
     }
-    level
 }

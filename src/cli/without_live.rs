@@ -5,7 +5,10 @@ use std::ffi::OsString;
 use anyhow::bail;
 use clap::{Args, Subcommand};
 
-use crate::{backtest::prices::PriceHistory, model::Product};
+use crate::{
+    backtest::prices::PriceHistory,
+    model::{InstanceType, Product},
+};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -29,9 +32,19 @@ impl Command {
     }
 }
 
-pub fn price_history(_: Product, _: bool, _: Option<String>, _: Option<String>) -> anyhow::Result<PriceHistory> {
+pub fn price_history(
+    _: Product,
+    _: &[InstanceType],
+    _: bool,
+    _: Option<String>,
+    _: Option<String>,
+) -> anyhow::Result<(PriceHistory, Vec<PriceHistory>)> {
     bail!(
         "this build lacks the `live` feature, so it cannot read prices from AWS: give --prices FILE or --spot-price, \
          or build it without --no-default-features"
     )
+}
+
+pub fn stand_ins(_: &InstanceType, _: Option<String>, _: Option<String>) -> anyhow::Result<Vec<InstanceType>> {
+    bail!("this build lacks the `live` feature, so it cannot ask AWS for stand-ins: list them in --instance-types")
 }

@@ -4,4 +4,5 @@
 mod from_aws;
 mod inputs;
 mod method;
+mod stand_ins;
 mod support;

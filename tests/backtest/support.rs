@@ -34,6 +34,7 @@ pub struct Policies {
     pub on_demand: Figures,
     pub plain_spot: Figures,
     pub clairvoyant: Figures,
+    pub clairvoyant_one_type: Option<Figures>,
 }
 
 #[derive(Debug, Deserialize, PartialEq)]

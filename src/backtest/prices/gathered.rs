@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     backtest::input::{InputError, quoted},
-    model::{Price, Timestamp, Zone},
+    model::{InstanceType, Price, Timestamp, Zone},
 };
 
 const MOST_NAMES_SHOWN: usize = 5;
@@ -39,8 +39,16 @@ struct Tally {
     names: BTreeSet<SmolStr>,
 }
 
+/// Which type a row is of, and where.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Pool {
+    /// By its position; None for the filter's own type.
+    pub stand_in: Option<usize>,
+    pub place: Place,
+}
+
 struct Series<'a> {
-    /// Where the place is first named.
+    /// Where the pool is first named.
     file: &'a Path,
     line: u64,
     rows: Vec<(Timestamp, Price)>,
@@ -48,6 +56,7 @@ struct Series<'a> {
 
 pub struct Gathered<'a> {
     pub filter: &'a Filter,
+    pub stand_ins: &'a [InstanceType],
     /// The filter's, spelt as a [`Place`] spells it.
     pub region: Option<String>,
     pub zero_rows: u64,
@@ -56,13 +65,14 @@ pub struct Gathered<'a> {
     pub assumed_dollars: bool,
     pub assumed_year_last: bool,
     unwanted: BTreeMap<Unwanted, Tally>,
-    places: BTreeMap<Place, Series<'a>>,
+    pools: BTreeMap<Pool, Series<'a>>,
 }
 
 impl<'a> Gathered<'a> {
-    pub fn new(filter: &'a Filter) -> Self {
+    pub fn new(filter: &'a Filter, stand_ins: &'a [InstanceType]) -> Self {
         Self {
             filter,
+            stand_ins,
             region: filter.region.as_ref().map(|region| region.trim().to_ascii_lowercase()),
             zero_rows: 0,
             on_demand: BTreeSet::new(),
@@ -70,7 +80,7 @@ impl<'a> Gathered<'a> {
             assumed_dollars: false,
             assumed_year_last: false,
             unwanted: BTreeMap::new(),
-            places: BTreeMap::new(),
+            pools: BTreeMap::new(),
         }
     }
 
@@ -82,35 +92,41 @@ impl<'a> Gathered<'a> {
         }
     }
 
-    pub fn rows_of(&mut self, place: &Place, file: &'a Path, line: u64) -> &mut Vec<(Timestamp, Price)> {
-        &mut self.places.entry(place.clone()).or_insert(Series { file, line, rows: Vec::new() }).rows
+    pub fn rows_of(&mut self, pool: &Pool, file: &'a Path, line: u64) -> &mut Vec<(Timestamp, Price)> {
+        &mut self.pools.entry(pool.clone()).or_insert(Series { file, line, rows: Vec::new() }).rows
     }
 
-    /// Adds to a place that has been named before.
-    pub fn extend(&mut self, place: &Place, rows: impl Iterator<Item = (Timestamp, Price)>) {
-        if let Some(series) = self.places.get_mut(place) {
+    /// Adds to a pool that has been named before.
+    pub fn extend(&mut self, pool: &Pool, rows: impl Iterator<Item = (Timestamp, Price)>) {
+        if let Some(series) = self.pools.get_mut(pool) {
             series.rows.extend(rows);
         }
     }
 
-    pub fn finish(self, files: &str) -> Result<PriceHistory, InputError> {
-        if self.places.is_empty() {
+    pub fn finish(self, files: &str) -> Result<(PriceHistory, Vec<PriceHistory>), InputError> {
+        if self.pools.keys().all(|pool| pool.stand_in.is_some()) {
             return Err(InputError::new(files, self.why_empty()));
         }
         self.check_places()?;
         let notes = self.notes();
-        let region = self.places.keys().map(|place| place.region.clone()).rfind(|region| !region.is_empty());
+        let region = self.places().map(|(place, _)| place.region.clone()).filter(|region| !region.is_empty()).max();
         let whole_region = region.as_deref().or(self.region.as_deref()).unwrap_or(UNNAMED_ZONE);
-        let mut zones = BTreeMap::<Zone, Vec<_>>::new();
-        for (place, mut series) in self.places {
+        let mut types = BTreeMap::<_, BTreeMap<Zone, Vec<_>>>::new();
+        for (Pool { stand_in, place }, mut series) in self.pools {
             let zone = if place.zone.is_empty() { whole_region } else { &place.zone };
-            zones.entry(zone.into()).and_modify(|rows| rows.append(&mut series.rows)).or_insert(series.rows);
+            let rows = types.entry(stand_in).or_default().entry(zone.into());
+            rows.and_modify(|rows| rows.append(&mut series.rows)).or_insert(series.rows);
         }
-        let mut history = PriceHistory::from_zones(zones);
-        history.rows_read += self.zero_rows + self.unwanted.values().map(|tally| tally.rows).sum::<u64>();
-        history.on_demand = self.on_demand.into_iter().exactly_one().ok();
-        history.notes.extend(notes);
-        Ok(history)
+        let mut history = |stand_in| PriceHistory::from_zones(types.remove(&stand_in).unwrap_or_default());
+        let mut own = history(None);
+        own.rows_read += self.zero_rows + self.unwanted.values().map(|tally| tally.rows).sum::<u64>();
+        own.on_demand = self.on_demand.into_iter().exactly_one().ok();
+        own.notes.extend(notes);
+        Ok((own, (0..self.stand_ins.len()).map(Some).map(history).collect()))
+    }
+
+    fn places(&self) -> impl Iterator<Item = (&Place, &Series<'a>)> + Clone {
+        self.pools.iter().map(|(pool, series)| (&pool.place, series))
     }
 
     fn why_empty(&self) -> String {
@@ -127,7 +143,7 @@ impl<'a> Gathered<'a> {
     }
 
     fn check_places(&self) -> Result<(), InputError> {
-        let located = self.places.iter().filter(|(place, _)| !place.region.is_empty());
+        let located = self.places().filter(|(place, _)| !place.region.is_empty());
         let located: Vec<_> = located.sorted_by_key(|(_, series)| (series.file, series.line)).collect();
         if let Some((first, _)) = located.first()
             && let Some((_, other)) = located.iter().find(|(place, _)| !same_region(&place.region, &first.region))
@@ -136,8 +152,8 @@ impl<'a> Gathered<'a> {
             let problem = format!("the prices are of several regions ({regions}); choose one with --region");
             return Err(InputError::at(other.file, other.line, problem));
         }
-        if self.places.keys().any(|place| !place.zone.is_empty())
-            && let Some((_, series)) = self.places.iter().find(|(place, _)| place.zone.is_empty())
+        if self.places().any(|(place, _)| !place.zone.is_empty())
+            && let Some((_, series)) = self.places().find(|(place, _)| place.zone.is_empty())
         {
             let problem = "this row names no zone, while others do; add its zone or delete it";
             return Err(InputError::at(series.file, series.line, problem));
@@ -149,7 +165,7 @@ impl<'a> Gathered<'a> {
         let unwanted = self.unwanted.iter();
         let unwanted =
             unwanted.map(|(why, tally)| left_out(tally.rows, &format!("of {why} ({})", listed(&tally.names))));
-        let zones = self.places.keys().map(|place| &place.zone);
+        let zones = self.places().map(|(place, _)| &place.zone);
         let odd_zones: BTreeSet<_> = zones.clone().filter(|zone| !zone.is_empty() && !is_zone(zone)).cloned().collect();
         let on_demand = self.on_demand.first().zip(self.on_demand.last()).filter(|(least, most)| least != most);
         let others = [

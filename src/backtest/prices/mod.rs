@@ -59,7 +59,16 @@ pub struct PriceHistory {
 
 /// The history has at least one row.
 pub fn load(files: &[PathBuf], filter: &Filter) -> Result<PriceHistory, InputError> {
-    let mut gathered = Gathered::new(filter);
+    load_with_stand_ins(files, filter, &[]).map(|(own, _)| own)
+}
+
+/// Also gives the history of each of `stand_ins`, which may have no row. The first history has the notes on the files.
+pub(crate) fn load_with_stand_ins(
+    files: &[PathBuf],
+    filter: &Filter,
+    stand_ins: &[InstanceType],
+) -> Result<(PriceHistory, Vec<PriceHistory>), InputError> {
+    let mut gathered = Gathered::new(filter, stand_ins);
     for file in files {
         read(file, &mut gathered)?;
     }

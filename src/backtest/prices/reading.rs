@@ -5,14 +5,14 @@ use std::{collections::BTreeMap, path::Path};
 use super::{
     DateOrder,
     cells::{self, Comma},
-    gathered::{Gathered, Unwanted},
+    gathered::{Gathered, Pool, Unwanted},
     layout::{Column, Row},
     place::{Place, same_region},
     time::{self, Moment},
 };
 use crate::{
     backtest::input::{InputError, quoted},
-    model::{Price, Timestamp},
+    model::{InstanceType, Price, Timestamp},
 };
 
 pub struct Reading<'r, 'a> {
@@ -22,7 +22,7 @@ pub struct Reading<'r, 'a> {
     /// With the line that showed it, unless the user gave it.
     order: Option<(DateOrder, Option<u64>)>,
     /// Rows that wait for the order, each read day first and month first.
-    undated: BTreeMap<Place, Vec<(Timestamp, Timestamp, Price)>>,
+    undated: BTreeMap<Pool, Vec<(Timestamp, Timestamp, Price)>>,
     date_doubt: Option<InputError>,
     has_decimal_comma: bool,
     comma_doubt: Option<InputError>,
@@ -44,7 +44,7 @@ impl<'r, 'a> Reading<'r, 'a> {
 
     pub fn add(&mut self, row: &Row) -> Result<(), InputError> {
         self.rows += 1;
-        let Some(place) = self.place_if_wanted(row)? else {
+        let Some(pool) = self.pool_if_wanted(row)? else {
             self.learn_spelling(row);
             return Ok(());
         };
@@ -57,12 +57,12 @@ impl<'r, 'a> Reading<'r, 'a> {
             self.gathered.assumed_type = true;
         }
         let on_demand = self.on_demand(row);
-        self.gathered.on_demand.extend(on_demand);
-        let rows = self.gathered.rows_of(&place, self.file, row.line(Column::Zone));
+        self.gathered.on_demand.extend(on_demand.filter(|_| pool.stand_in.is_none()));
+        let rows = self.gathered.rows_of(&pool, self.file, row.line(Column::Zone));
         match moment {
             Moment::Plain(time) | Moment::Ordered(_, time) => rows.push((time, price)),
             Moment::Either { day_first, month_first } => {
-                self.undated.entry(place).or_default().push((day_first, month_first, price));
+                self.undated.entry(pool).or_default().push((day_first, month_first, price));
                 if self.date_doubt.is_none() {
                     let problem = "could have the day or the month first, and no other row settles it; \
                         add --date-order day-first or --date-order month-first";
@@ -82,9 +82,9 @@ impl<'r, 'a> Reading<'r, 'a> {
         let Some((order, _)) = self.order else {
             return self.date_doubt.map_or(Ok(()), Err);
         };
-        for (place, rows) in self.undated {
+        for (pool, rows) in self.undated {
             self.gathered.extend(
-                &place,
+                &pool,
                 rows.into_iter().map(|(day_first, month_first, price)| match order {
                     DateOrder::DayFirst => (day_first, price),
                     DateOrder::MonthFirst => (month_first, price),
@@ -94,10 +94,12 @@ impl<'r, 'a> Reading<'r, 'a> {
         Ok(())
     }
 
-    fn place_if_wanted(&mut self, row: &Row) -> Result<Option<Place>, InputError> {
+    fn pool_if_wanted(&mut self, row: &Row) -> Result<Option<Pool>, InputError> {
         let filter = self.gathered.filter;
         let (instance_type, platform) = (row.cell(Column::Type), row.cell(Column::Platform));
-        if row.layout.has(Column::Type) && !instance_type.eq_ignore_ascii_case(filter.instance_type.as_str()) {
+        let is_named = |wanted: &InstanceType| instance_type.eq_ignore_ascii_case(wanted.as_str());
+        let stand_in = self.gathered.stand_ins.iter().position(is_named);
+        if row.layout.has(Column::Type) && !is_named(&filter.instance_type) && stand_in.is_none() {
             if instance_type.is_empty() {
                 return Err(self.bad_cell(row, Column::Type, "expected one such as m5.large"));
             }
@@ -117,7 +119,7 @@ impl<'r, 'a> Reading<'r, 'a> {
             self.gathered.leave_out(Unwanted::Region, &place.region);
             return Ok(None);
         }
-        Ok(Some(place))
+        Ok(Some(Pool { stand_in, place }))
     }
 
     /// A row that is left out may be broken, and may still show how the file writes dates and decimals.

@@ -8,11 +8,13 @@ use super::{
     chart::{Chart, Mark, Point, Series},
 };
 use crate::backtest::{
-    outcome::{CLAIRVOYANT, MINION_MANAGER, ON_DEMAND, Outcome, PLAIN_SPOT, Sample},
+    outcome::{CLAIRVOYANT, CLAIRVOYANT_ONE_TYPE, MINION_MANAGER, NodesByType, ON_DEMAND, Outcome, PLAIN_SPOT, Sample},
     units::float,
 };
 
 const ZONE_COLOURS: [&str; 6] = ["blue", "orange", "green", "purple", "pink", "olive"];
+/// Orange is on-demand.
+const TYPE_COLOURS: [&str; 5] = ["blue", "green", "purple", "pink", "olive"];
 /// A spike of more than this many times the on-demand price would flatten the rest of a linear chart.
 const LOGARITHMIC_ABOVE: f64 = 3.0;
 const LEAST_DOLLAR_STEP: f64 = 1e-6;
@@ -34,7 +36,7 @@ pub fn price(outcome: &Outcome) -> Markup {
     } else {
         (Axis::linear(most * 1.05, LEAST_DOLLAR_STEP, "$"), "")
     };
-    let caption = format!("Spot price in each zone, in dollars an hour{scale}");
+    let caption = format!("Spot price of {} in each zone, in dollars an hour{scale}", outcome.instance_type);
     Chart { caption, height: 280.0, time: &time(outcome), values: &values, series }.draw()
 }
 
@@ -56,12 +58,34 @@ pub fn fleets(outcome: &Outcome) -> Markup {
     html! { @for chart in charts { (chart) } }
 }
 
+/// None for a run without stand-ins.
+pub fn types(outcome: &Outcome, by_type: &NodesByType) -> Option<Markup> {
+    let samples = &outcome.policy(MINION_MANAGER).filter(|_| !by_type.is_empty())?.samples;
+    let spot = by_type.iter().filter(|(_, means)| means.iter().any(|mean| *mean > 0.0));
+    let spot = spot
+        .zip(TYPE_COLOURS.into_iter().cycle())
+        .map(|((name, means), colour)| (format!("{name} on spot"), colour, means.clone()));
+    let on_demand = samples.iter().map(|sample| sample.on_demand).collect();
+    let layers = spot.chain([(format!("{} on demand", outcome.instance_type), "orange", on_demand)]);
+    let mut stack = samples.iter().map(|sample| Sample { spot: 0.0, ..*sample }).collect_vec();
+    let mut series = Vec::new();
+    for (name, colour, nodes) in layers {
+        stack.iter_mut().zip(nodes).for_each(|(top, nodes)| top.spot += nodes);
+        // Each layer is filled down to the axis, so the lower ones are drawn over it.
+        series.insert(0, Series { name, mark: Mark::Area, colour, points: means(&stack, |top| top.spot) });
+    }
+    let values = Axis::linear(stack.iter().map(|top| top.spot).fold(outcome.nodes.into(), f64::max), 1.0, "");
+    let caption = format!("Ready nodes under {MINION_MANAGER} by instance type, stacked");
+    Some(Chart { caption, height: 190.0, time: &time(outcome), values: &values, series }.draw())
+}
+
 pub fn cost(outcome: &Outcome) -> Markup {
     let looks = [
         (ON_DEMAND, Mark::Line, "orange"),
         (PLAIN_SPOT, Mark::Line, "blue"),
         (MINION_MANAGER, Mark::Line, "green bold"),
         (CLAIRVOYANT, Mark::Dashed, "ink"),
+        (CLAIRVOYANT_ONE_TYPE, Mark::Dashed, "purple"),
     ];
     let series = looks.into_iter().filter_map(|(name, mark, colour)| {
         let costs = outcome.policy(name)?.samples.iter().map(|sample| (sample.hours, sample.cost));

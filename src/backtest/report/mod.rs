@@ -7,7 +7,9 @@ mod charts;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::{
-    outcome::{CLAIRVOYANT, Figures, MINION_MANAGER, ON_DEMAND, Outcome, PLAIN_SPOT},
+    outcome::{
+        CLAIRVOYANT, CLAIRVOYANT_ONE_TYPE, Figures, MINION_MANAGER, NodesByType, ON_DEMAND, Outcome, PLAIN_SPOT,
+    },
     words::{self, dollars, percent, shown_availability},
 };
 
@@ -30,7 +32,16 @@ const METHOD: [&str; 7] = [
      measures capacity, not whether pods run.",
 ];
 
+const METHOD_WITH_STAND_INS: &str = "A launch goes to the emptiest zone in which a listed type has room, and takes the \
+    cheapest such type there, the first listed among equals. Once any pool has a capacity file, a pool with none has no \
+    spot. Every node counts as one, and on-demand nodes are of the first type.";
+
 pub fn render(outcome: &Outcome) -> String {
+    render_by_type(outcome, &NodesByType::new())
+}
+
+pub(crate) fn render_by_type(outcome: &Outcome, by_type: &NodesByType) -> String {
+    let method = METHOD.into_iter().chain((!by_type.is_empty()).then_some(METHOD_WITH_STAND_INS));
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -52,12 +63,12 @@ pub fn render(outcome: &Outcome) -> String {
                     p.caveat { (words::CAVEAT) }
                     section { h2 { "Policies compared" } (table(outcome)) }
                     section { h2 { "Price" } (charts::price(outcome)) }
-                    section { h2 { "Fleet" } (charts::fleets(outcome)) }
+                    section { h2 { "Fleet" } (charts::fleets(outcome)) @if let Some(chart) = charts::types(outcome, by_type) { (chart) } }
                     section { h2 { "Cumulative cost" } (charts::cost(outcome)) }
                     @if !outcome.notes.is_empty() {
                         section { h2 { "Notes" } ul { @for note in &outcome.notes { li { (note) } } } }
                     }
-                    section { h2 { "Method" } ul { @for rule in METHOD { li { (rule) } } } }
+                    section { h2 { "Method" } ul { @for rule in method { li { (rule) } } } }
                 }
             }
         }
@@ -127,6 +138,7 @@ fn description(policy: &str) -> &'static str {
         ON_DEMAND => "never uses spot",
         PLAIN_SPOT => "all spot, with no manager",
         CLAIRVOYANT => "the best possible",
+        CLAIRVOYANT_ONE_TYPE => "the best possible without stand-ins",
         _ => "",
     }
 }

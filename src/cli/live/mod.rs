@@ -13,7 +13,7 @@ mod target;
 
 use anyhow::Context;
 use clap::Subcommand;
-pub use history::price_history;
+pub use history::{price_history, stand_ins};
 
 use crate::telemetry::{LogFormat, init_logging};
 
