@@ -1,4 +1,5 @@
-//! The time and memory of one full pass of the real reconciler, at rest and with every group rolling.
+//! The time and memory of one full pass of the real reconciler, at rest, with every group rolling, and with one
+//! large group rolling.
 //!
 //! `cargo bench --no-default-features --bench pass`. The simulated region stands in for the adapters, so this measures
 //! observing, planning and acting, and not the parsing of AWS's replies. Memory is read from `/proc`, on Linux only.
@@ -17,23 +18,26 @@ use minion_manager::{
 
 const FLEETS: [u32; 4] = [50, 500, 5_000, 50_000];
 const GROUP_SIZE: u32 = 10;
+const LARGE_GROUPS: [u32; 2] = [100, 1_000];
 const PASSES: usize = 15;
 
 fn main() {
     if let [_, scene, nodes] = &env::args().collect::<Vec<_>>()[..] {
-        return measure(nodes.parse().expect("a number of nodes"), scene == "rolling");
+        let nodes = nodes.parse().expect("a number of nodes");
+        return measure(nodes, if scene == "1-group" { nodes } else { GROUP_SIZE }, scene != "at-rest");
     }
     println!("{:>8} {:>7} {:>12} {:>12} {:>12}", "scene", "nodes", "ms a pass", "MiB added", "writes");
+    let fleets = ["at-rest", "rolling"].into_iter().flat_map(|scene| FLEETS.map(|nodes| (scene, nodes)));
     // Each in a process of its own, so that its peak memory is its own.
-    for (scene, nodes) in ["at-rest", "rolling"].into_iter().flat_map(|scene| FLEETS.map(|nodes| (scene, nodes))) {
+    for (scene, nodes) in fleets.chain(LARGE_GROUPS.map(|nodes| ("1-group", nodes))) {
         print!("{scene:>8} {nodes:>7} ");
         let output = Command::new(env::current_exe().expect("its own path")).args([scene, &nodes.to_string()]).output();
         print!("{}", String::from_utf8_lossy(&output.expect("it can run itself").stdout));
     }
 }
 
-fn measure(nodes: u32, rolling: bool) {
-    let world = fleet(nodes, rolling);
+fn measure(nodes: u32, group_size: u32, rolling: bool) {
+    let world = fleet(nodes, group_size, rolling);
     let mut time = Simulation::new(world.clone(), None);
     time.run_for(60);
     let before = kib("VmRSS");
@@ -46,7 +50,7 @@ fn measure(nodes: u32, rolling: bool) {
         let report = Simulation::finish(reconciler.pass()).expect("the simulation has no faults");
         let overview = reconciler.overview();
         total += began.elapsed();
-        assert!(report.full && overview.groups.len() == (nodes / GROUP_SIZE) as usize);
+        assert!(report.full && overview.groups.len() == (nodes / group_size) as usize);
         time.run_for(30);
     }
     let added =
@@ -55,15 +59,15 @@ fn measure(nodes: u32, rolling: bool) {
 }
 
 /// Groups of all three kinds, tagged `use-spot`: on spot already, or on on-demand and so about to roll.
-fn fleet(nodes: u32, rolling: bool) -> World {
+fn fleet(nodes: u32, group_size: u32, rolling: bool) -> World {
     let world = World::default();
     let mut state = world.change();
     state.stock_usual_types();
     state.timings = Timings { join: 30, ..Timings::default() };
     let split = if rolling { Split::ALL_ON_DEMAND } else { Split::ALL_SPOT };
     let shapes = [Shape::Configuration, Shape::Template, Shape::Mixed(split)];
-    for (number, shape) in (0..nodes / GROUP_SIZE).zip(shapes.into_iter().cycle()) {
-        let mut spec = GroupSpec::new(&format!("nodes-{number}"), shape, GROUP_SIZE).tagged("", "use-spot");
+    for (number, shape) in (0..nodes / group_size).zip(shapes.into_iter().cycle()) {
+        let mut spec = GroupSpec::new(&format!("nodes-{number}"), shape, group_size).tagged("", "use-spot");
         if !rolling && !matches!(shape, Shape::Mixed(_)) {
             spec.purchase = Purchase::Spot { max_price: "0.09".parse().ok() };
         }

@@ -1,12 +1,16 @@
 //! What all calls share: reporting, paging, and asking about many things at once.
 
-use std::{collections::BTreeMap, error::Error, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, error::Error, num::NonZeroU32, sync::Arc, time::Duration};
 
 use aws_sdk_autoscaling::error::{ProvideErrorMetadata, SdkError};
 use futures_util::future::join_all;
+use governor::clock::DefaultClock;
 
 pub use super::call::Call;
-use super::faults::{self, Harmless};
+use super::{
+    faults::{self, Harmless},
+    pace::Pace,
+};
 use crate::{
     model::{Answer, Fault, FaultKind},
     reconcile::Answers,
@@ -22,17 +26,28 @@ const AT_ONCE: usize = 5;
 const BRIEF: Duration = Duration::from_secs(4);
 
 #[derive(Clone)]
-pub struct Calls(pub CallObserver);
+pub struct Calls {
+    observer: CallObserver,
+    pace: Option<Arc<Pace>>,
+}
 
 // The SDK's futures are large, so they are boxed before any future of ours can come to hold them.
 impl Calls {
+    pub fn new(observer: CallObserver) -> Self {
+        Self { observer, pace: None }
+    }
+
+    pub fn paced(self, per_second: NonZeroU32) -> Self {
+        Self { pace: Some(Arc::new(Pace::new(per_second, DefaultClock::default()))), ..self }
+    }
+
     pub fn send<T, E: ProvideErrorMetadata + Error + 'static>(
         &self,
         call: Call,
         reply: impl Future<Output = Result<T, SdkError<E>>>,
     ) -> impl Future<Output = Result<T, Fault>> {
         let reply = Box::pin(reply);
-        async move { self.report(call, reply.await) }
+        async move { self.report(call, self.in_turn(call, reply).await) }
     }
 
     /// For a read about one group, which all the others of its pass wait for.
@@ -41,8 +56,8 @@ impl Calls {
         call: Call,
         reply: impl Future<Output = Result<T, SdkError<E>>>,
     ) -> impl Future<Output = Result<T, Fault>> {
-        let reply = tokio::time::timeout(BRIEF, Box::pin(reply));
-        self.send(call, async { reply.await.map_err(SdkError::timeout_error)? })
+        let reply = Box::pin(reply);
+        self.send(call, async { tokio::time::timeout(BRIEF, reply).await.map_err(SdkError::timeout_error)? })
     }
 
     /// For a write that moves desired or max. If the group's sizes do not allow it, they have changed since our read.
@@ -52,7 +67,10 @@ impl Calls {
         reply: impl Future<Output = Result<T, SdkError<E>>>,
     ) -> impl Future<Output = Result<T, Fault>> {
         let reply = Box::pin(reply);
-        async move { self.observe(call, reply.await.map_err(|error| faults::classify_resize(call, &error))) }
+        async move {
+            let reply = self.in_turn(call, reply).await;
+            self.observe(call, reply.map_err(|error| faults::classify_resize(call, &error)))
+        }
     }
 
     /// None if AWS refuses in the way that is expected.
@@ -64,11 +82,27 @@ impl Calls {
     ) -> impl Future<Output = Answer<T>> {
         let reply = Box::pin(reply);
         async move {
-            match reply.await {
+            match self.in_turn(call, reply).await {
                 Err(error) if expected.matches(&error) => self.report::<_, E>(call, Ok(None)),
                 reply => self.report(call, reply.map(Some)),
             }
         }
+    }
+
+    /// Spot warnings never wait for a turn, and Pricing has a pace of its own.
+    async fn in_turn<T, E: ProvideErrorMetadata>(
+        &self,
+        call: Call,
+        reply: impl Future<Output = Result<T, SdkError<E>>>,
+    ) -> Result<T, SdkError<E>> {
+        let is_shared = matches!(call.service_and_operation(), ("autoscaling" | "ec2", _));
+        let Some(pace) = self.pace.as_ref().filter(|_| is_shared) else { return reply.await };
+        pace.turn(tokio::time::sleep).await;
+        let reply = reply.await;
+        if reply.as_ref().is_err_and(faults::is_throttled) {
+            pace.note_throttling();
+        }
+        reply
     }
 
     fn report<T, E: ProvideErrorMetadata + Error + 'static>(
@@ -81,7 +115,7 @@ impl Calls {
 
     fn observe<T>(&self, call: Call, reply: Result<T, Fault>) -> Result<T, Fault> {
         let (service, operation) = call.service_and_operation();
-        (self.0)(service, operation, reply.as_ref().err().map(|fault| fault.kind));
+        (self.observer)(service, operation, reply.as_ref().err().map(|fault| fault.kind));
         reply
     }
 }

@@ -83,7 +83,7 @@ impl Aws {
             pricing: Arc::new(Pricing::new(pricing, PriceList::of(&region).endpoint_region)),
             region,
             cluster: connection.cluster,
-            calls: Calls(connection.on_call),
+            calls: Calls::new(connection.on_call),
             versions: Arc::default(),
         })
     }

@@ -100,6 +100,10 @@ pub fn is_throttling(reply: &str) -> bool {
     THROTTLING.iter().any(|code| reply.contains(&format!("<Code>{code}</Code>")))
 }
 
+pub fn is_throttled(error: &impl ProvideErrorMetadata) -> bool {
+    error.code().is_some_and(|code| THROTTLING.contains(&code))
+}
+
 pub fn classify<E: ProvideErrorMetadata + Error + 'static>(call: Call, error: &SdkError<E>) -> Fault {
     let transient = |what: &str| Fault::new(FaultKind::Transient, format!("{call} {what}"));
     let out_of_reach = |what: &str| transient(&format!("{what}{}", way_around(call)));

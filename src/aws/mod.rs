@@ -14,6 +14,7 @@ mod group_state;
 mod groups;
 mod interceptors;
 mod on_demand;
+mod pace;
 mod queue;
 mod rights;
 mod sources;
@@ -22,7 +23,7 @@ mod types;
 mod update;
 mod writes;
 
-use std::sync::Arc;
+use std::{num::NonZeroU32, sync::Arc};
 
 pub use calls::CallObserver;
 pub use connect::Connection;
@@ -52,6 +53,12 @@ pub struct Aws {
 impl Aws {
     pub fn region(&self) -> &str {
         &self.region
+    }
+
+    /// Keeps the calls to Auto Scaling and EC2, together, to so many a second.
+    #[must_use]
+    pub fn with_pace(self, calls_per_second: NonZeroU32) -> Self {
+        Self { calls: self.calls.paced(calls_per_second), ..self }
     }
 }
 

@@ -245,14 +245,26 @@ fn writes_that_we_did_not_see_end_are_taken_to_have_just_been_made() {
     scene.sim.run_for(50);
     assert_eq!(assumed(&mut scene), [Some(State::timestamp(200)); 2]);
 
-    scene.trouble(Trouble::new(takes(4), &[Call::Copy]));
+    scene.trouble(Trouble::new(takes(4), &[Call::Copy, Call::Update]));
     scene.sim.world.change().set_tag(0, "", Some("no-spot"));
     scene.run_till(60, |state| state.groups[0].hooks.ours);
-    scene.sim.world.change().faults.cancel = 0.9;
-    scene.sim.run_for(4);
+    scene.sim.world.change().faults.cancel = 1.0;
+    scene.sim.run_for(5);
     scene.sim.world.change().faults.cancel = 0.0;
-    assert!(assumed(&mut scene)[0] > Some(State::timestamp(250)));
+    scene.sim.run_for(2);
+    assert!(assumed(&mut scene)[0] > Some(State::timestamp(250)), "{:?}", scene.seen.borrow());
     scene.run_till(900, |state| !runs_spot(state, 0));
+}
+
+#[test]
+fn groups_whose_writes_hang_do_not_keep_the_others_from_theirs() {
+    let names: Vec<_> = (0..12).map(|number| format!("hanging-{number}")).collect();
+    let groups = names.iter().map(String::as_str).chain(["last"]).map(|name| (name, Market::OnDemand, 1));
+    let mut scene = Scene::new(&groups.collect::<Vec<_>>());
+    for name in &names {
+        scene.trouble(Trouble::new(Effect::Hangs, Call::AWS_WRITES).in_group(name.as_str().into()));
+    }
+    scene.run_till(100, |state| state.groups[12].launch != state.groups[12].declared);
 }
 
 #[test]

@@ -19,7 +19,7 @@ const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
 const CLUSTER_LABEL: &str = "k8s-minion-manager/cluster";
 const GROUP_ANNOTATION: &str = "k8s-minion-manager/group";
 /// More records than this are cheaper to list than to get one by one.
-const MOST_GETS: usize = 8;
+const MOST_GETS: usize = 40;
 
 fn name(cluster: &str, group: &GroupName) -> String {
     format!("{APP}-{}-{}", group.slug(), group.digest(cluster))

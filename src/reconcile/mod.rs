@@ -22,7 +22,7 @@ pub(crate) use interruptions::Interruptions;
 pub(crate) use memory::Memory;
 pub use overview::Overview;
 #[cfg(feature = "live")]
-pub(crate) use overview::overview;
+pub(crate) use overview::{Extent, overview};
 pub(crate) use pass::Passes;
 pub use ports::*;
 pub(crate) use reads::unless;

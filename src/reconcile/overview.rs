@@ -22,10 +22,18 @@ pub struct Overview {
     pub on_demand_prices_read: Option<Timestamp>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Extent {
+    Fleet,
+    /// Only the groups that the last pass planned.
+    #[cfg(feature = "live")]
+    LastPass,
+}
+
 /// A group's status has only the reasons that it can hold: [`Memory::waits`] has them all.
-pub(crate) fn overview(memory: &Memory) -> Overview {
+pub(crate) fn overview(memory: &Memory, extent: Extent) -> Overview {
     let (snapshot, mut overview) = (&memory.snapshot, Overview::default());
-    for (name, observed) in &snapshot.groups {
+    for (name, observed) in snapshot.groups.iter().filter(|(_, observed)| observed.fresh || extent == Extent::Fleet) {
         let reasons = memory.waits(name).filter_map(|wait| wait.why.core().cloned()).collect();
         overview.groups.push(plan::status(snapshot, &observed.group, reasons));
         let recommendation = memory.standings.get(name).and_then(|standing| standing.recommendation);

@@ -1,6 +1,6 @@
 //! One pass: the reads and the plan, which may be dropped at any point, and then the writes.
 
-use std::{collections::BTreeSet, future::pending};
+use std::{cell::Cell, collections::BTreeSet, future::pending};
 
 use futures_util::{StreamExt, stream};
 
@@ -28,6 +28,9 @@ const MOST_ROUNDS: usize = 24;
 const LONGEST_ROUND: SignedDuration = seconds(8);
 /// The part of a plan's lifetime that reads always leave to its writes.
 const TIME_FOR_WRITES: SignedDuration = seconds(6);
+
+/// A group's writes do not begin on a plan this old while others have had their turn: they might be cut off halfway.
+const LATEST_START: SignedDuration = seconds(20);
 
 /// How long warnings that keep coming can put a full pass off.
 const LONGEST_DELAY: SignedDuration = seconds(30);
@@ -161,12 +164,19 @@ impl<'a, C: Cloud, K: Cluster + Store, T: Clock> Passes<'a, C, K, T> {
             let slow = memory.standings.get(&plan.name).is_some_and(|standing| standing.slow);
             (plan.urgent.is_empty(), slow, turns::priority(memory, &plan.name))
         });
-        let run = async |job: Job<'a, C, K, T>| if is_stopping() { Err(job.plan.name) } else { Ok(job.run().await) };
+        let any_begun = Cell::new(false);
+        let run = async |job: Job<'a, C, K, T>| {
+            let is_late = any_begun.replace(true) && ports.clock.now().duration_since(at) > LATEST_START;
+            if is_late || is_stopping() { Err(job.plan.name) } else { Ok(job.run().await) }
+        };
         let mut outcomes = stream::iter(jobs).map(&run).buffer_unordered(CONCURRENCY);
         while let Some(outcome) = self.slow_reads.beside(outcomes.next()).await {
             match outcome {
                 Ok((plan, outcome)) => conclude(memory, plan, outcome, at, ports.clock.now()),
-                Err(name) => turns::put_off(memory, &name, at),
+                Err(name) => {
+                    memory.standings.entry(name.clone()).or_default().in_doubt = false;
+                    turns::put_off(memory, &name, at);
+                }
             }
         }
         memory.report.full = full;

@@ -6,7 +6,7 @@ use super::{
     inbox::Letter,
     interruptions::Interruptions,
     memory::Memory,
-    overview::{Overview, overview},
+    overview::{Extent, Overview, overview},
     pass::Passes,
     ports::{Clock, Cloud, Cluster, Delivery, Ports, Store},
     report::{PassReport, Report},
@@ -24,7 +24,7 @@ pub struct Reconciler<C, K, T> {
 
 impl<C, K, T> Reconciler<C, K, T> {
     pub fn overview(&self) -> Overview {
-        overview(&self.memory)
+        overview(&self.memory, Extent::Fleet)
     }
 
     /// All the reasons why a group waits, as of the latest pass over it.

@@ -2,10 +2,11 @@
 
 use prometheus::{GaugeVec, Result};
 use rust_decimal::Decimal;
+use strum::VariantNames;
 
 use super::registrar::Registrar;
 use crate::{
-    model::{GroupStatus, Market, Timestamp},
+    model::{GroupStatus, Market, Reason, Timestamp, Why},
     reconcile::{Memory, Overview},
 };
 
@@ -24,8 +25,10 @@ pub(super) struct FleetGauges {
 
 /// What is unknown has no series.
 fn set(gauges: &GaugeVec, labels: &[&str], value: Option<impl Into<f64>>) {
-    if let Some(value) = value {
-        gauges.with_label_values(labels).set(value.into());
+    match value {
+        Some(value) => gauges.with_label_values(labels).set(value.into()),
+        // It fails only for a series that is not there.
+        None => drop(gauges.remove_label_values(labels)),
     }
 }
 
@@ -105,12 +108,19 @@ impl FleetGauges {
     }
 
     /// Adds the reasons that an overview cannot hold.
-    pub fn show_waits(&self, memory: &Memory) {
-        for group in memory.snapshot.groups.keys() {
-            for wait in memory.waits(group).filter(|wait| wait.why.core().is_none()) {
-                set(&self.waiting, &[group.as_str(), wait.why.label()], Some(1));
+    pub fn show_waits(&self, groups: &[GroupStatus], memory: &Memory) {
+        for GroupStatus { name, .. } in groups {
+            for wait in memory.waits(name).filter(|wait| wait.why.core().is_none()) {
+                set(&self.waiting, &[name.as_str(), wait.why.label()], Some(1));
             }
         }
+    }
+
+    pub fn replace_group(&self, group: &GroupStatus, now: Timestamp) {
+        for reason in Reason::VARIANTS.iter().chain(Why::VARIANTS) {
+            set(&self.waiting, &[group.name.as_str(), reason], None::<f64>);
+        }
+        self.show_group(group, now);
     }
 
     fn show_group(&self, group: &GroupStatus, now: Timestamp) {

@@ -22,7 +22,7 @@ pub use logging::{LogFormat, init_logging};
 
 use self::{history::PriceHistory, metrics::Metrics};
 use crate::{
-    model::{Fault, FaultKind, GroupName, News, Timestamp},
+    model::{Fault, FaultKind, GroupName, GroupStatus, News, Timestamp},
     reconcile::{Memory, Overview, PassReport, Report},
 };
 
@@ -105,6 +105,10 @@ impl Telemetry {
         }
     }
 
+    pub(crate) fn is_failing(&self) -> bool {
+        self.state().failure.is_some()
+    }
+
     /// Counts and logs what has happened.
     pub(crate) fn tell(&self, report: &Report) {
         let metrics = &mut self.state().metrics;
@@ -128,11 +132,19 @@ impl Telemetry {
         }
     }
 
-    /// After [`Self::publish`].
-    pub(crate) fn publish_waits(&self, memory: &Memory) {
+    /// Replaces what is told of these groups, and leaves the others as they are.
+    pub(crate) fn publish_groups(&self, groups: &[GroupStatus], now: Timestamp) {
         let state = self.state();
         if state.leader {
-            state.metrics.fleet.show_waits(memory);
+            groups.iter().for_each(|group| state.metrics.fleet.replace_group(group, now));
+        }
+    }
+
+    /// Once these groups are published.
+    pub(crate) fn publish_waits(&self, groups: &[GroupStatus], memory: &Memory) {
+        let state = self.state();
+        if state.leader {
+            state.metrics.fleet.show_waits(groups, memory);
         }
     }
 

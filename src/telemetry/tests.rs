@@ -146,6 +146,20 @@ fn everything_of_a_group_vanishes_with_it() {
 }
 
 #[test]
+fn a_pass_over_one_group_replaces_its_series_and_leaves_the_others() {
+    let telemetry = busy(&["busy", "idle"]);
+    telemetry
+        .publish_groups(&[GroupStatus { waiting: vec![Reason::Resizing], hourly_cost: None, ..group("busy") }], at(1));
+    let text = telemetry.exposition().unwrap();
+    let has = |group: &str| {
+        let cost = format!(r#"cost_dollars{{group="{group}"}}"#);
+        let waits = |reason: &str| text.contains(&format!(r#"group="{group}",reason="{reason}""#));
+        [text.contains(&format!("hourly_{cost}")), waits("soaking"), waits("resizing")]
+    };
+    assert_eq!([has("busy"), has("idle")], [[false, false, true], [true, true, false]]);
+}
+
+#[test]
 fn a_follower_tells_nothing_of_the_fleet() {
     let telemetry = busy(&["nodes"]);
     telemetry.set_leader(false);

@@ -4,7 +4,7 @@ mod listener;
 mod mail;
 mod outlets;
 
-use std::{cell::RefCell, fs, net::SocketAddr, sync::Arc, time::Duration};
+use std::{cell::RefCell, fs, net::SocketAddr, num::NonZeroU32, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use backon::{ConstantBuilder, Retryable};
@@ -61,6 +61,11 @@ pub struct Run {
     #[arg(default_value = "15s", value_parser = parse_duration)]
     lease_duration: SignedDuration,
 
+    /// The most calls a second to Auto Scaling and EC2, whose allowance cluster-autoscaler shares
+    #[arg(long, env = "MINION_MANAGER_AWS_CALLS_PER_SECOND", value_name = "NUMBER")]
+    #[arg(default_value_t = CALLS_PER_SECOND, value_parser = parse_pace)]
+    aws_calls_per_second: NonZeroU32,
+
     /// How the log on standard error is written; RUST_LOG sets its level
     #[arg(long, env = "MINION_MANAGER_LOG_FORMAT", value_name = "FORMAT", default_value = "text", ignore_case = true)]
     pub log_format: LogFormat,
@@ -112,7 +117,7 @@ impl Run {
 
         let leadership = Leadership::new(self.lease_duration.unsigned_abs());
         let on_call = move |service: &str, operation: &str, error| observer.aws_call(service, operation, error);
-        let aws = self.target.aws(leadership.fence(), Arc::new(on_call)).await?;
+        let aws = self.target.aws(leadership.fence(), Arc::new(on_call)).await?.with_pace(self.aws_calls_per_second);
         let kube = self.reach_kube(&leadership).await?;
         telemetry.set_ready(true);
         let (version, cluster) = (env!("CARGO_PKG_VERSION"), &self.target.cluster_name);
@@ -173,7 +178,7 @@ impl Daemon {
         let queue = interruption_queue.as_ref().map(|url| Mail(self.aws.queue(url)));
         let events = RefCell::new(Events::start(&self.kube, target::event_namespace()));
         let outlets = Outlets { telemetry: self.telemetry.clone(), events, events_only: settings.events_only };
-        Leader::new(reconciler, queue, outlets, CALLS_PER_SECOND)
+        Leader::new(reconciler, queue, outlets, self.flags.aws_calls_per_second)
     }
 
     async fn follow(&self) -> std::convert::Infallible {
@@ -182,6 +187,12 @@ impl Daemon {
             sleep(FOLLOWER_TICK).await;
         }
     }
+}
+
+/// Any slower, and a pass over a large account would outlast its plan.
+fn parse_pace(text: &str) -> Result<NonZeroU32, &'static str> {
+    let pace = text.trim().parse().ok().filter(|pace: &NonZeroU32| (2..=1000).contains(&pace.get()));
+    pace.ok_or("expected a whole number from 2 to 1000, such as 20")
 }
 
 fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {

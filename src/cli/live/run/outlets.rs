@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use crate::{
     daemon::Audience,
     model::{Fault, SignedDuration, Timestamp},
-    reconcile::{Memory, Report, overview},
+    reconcile::{Extent, Memory, Report, overview},
     telemetry::{Events, Telemetry},
 };
 
@@ -29,15 +29,22 @@ impl Audience for Outlets {
     }
 
     fn show(&self, memory: &Memory, outcome: Result<(&Report, SignedDuration), &Fault>) {
-        let (overview, now) = (overview(memory), Timestamp::now());
+        // After a failure, every group's reasons have changed.
+        let is_partial = outcome.is_ok_and(|(report, _)| !report.full) && !self.telemetry.is_failing();
+        let extent = if is_partial { Extent::LastPass } else { Extent::Fleet };
+        let (overview, now) = (overview(memory, extent), Timestamp::now());
         match outcome {
-            Ok((report, took)) => {
-                self.telemetry.pass_ended(report.full, took.unsigned_abs(), now);
-                self.events.borrow_mut().recommend(&overview.recommendations, &overview.groups, now);
-            }
+            Ok((report, took)) => self.telemetry.pass_ended(report.full, took.unsigned_abs(), now),
             Err(fault) => self.telemetry.pass_failed(fault),
         }
-        self.telemetry.publish(&overview, now);
-        self.telemetry.publish_waits(memory);
+        if outcome.is_ok() && !is_partial {
+            self.events.borrow_mut().recommend(&overview.recommendations, &overview.groups, now);
+        }
+        if is_partial {
+            self.telemetry.publish_groups(&overview.groups, now);
+        } else {
+            self.telemetry.publish(&overview, now);
+        }
+        self.telemetry.publish_waits(&overview.groups, memory);
     }
 }
