@@ -8,6 +8,9 @@ region: ""
 # The region whose Pricing API is asked: us-east-1, eu-central-1 or ap-south-1. Empty: the nearest.
 pricingRegion: ""
 
+# The most calls a second to Auto Scaling and EC2, whose allowance cluster-autoscaler shares. Empty: 20.
+awsCallsPerSecond: null
+
 # The QueueUrl output of deploy/interruption-queue.yaml. Empty: spot warnings are not read.
 interruptionQueue: ""
 

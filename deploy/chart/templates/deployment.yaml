@@ -63,6 +63,10 @@ spec:
             - name: MINION_MANAGER_PRICING_REGION
               value: {{ . | quote }}
             {{- end }}
+            {{- with .Values.awsCallsPerSecond }}
+            - name: MINION_MANAGER_AWS_CALLS_PER_SECOND
+              value: {{ . | quote }}
+            {{- end }}
             {{- with .Values.region }}
             - name: MINION_MANAGER_REGION
               value: {{ . | quote }}
