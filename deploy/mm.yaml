@@ -50,6 +50,17 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [volumeattachments]
     verbs: [list]
+  # How many replicas a workload wants.
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets]
+    verbs: [get]
+  # Whether a load balancer may send traffic to nodes, and which namespaces a pod's affinity selects.
+  - apiGroups: [""]
+    resources: [services, namespaces]
+    verbs: [list]
+  - apiGroups: [networking.k8s.io]
+    resources: [ingresses]
+    verbs: [list]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]

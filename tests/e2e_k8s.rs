@@ -12,4 +12,5 @@ mod e2e_k8s {
     mod relay;
     mod store;
     mod support;
+    mod workloads;
 }

@@ -20,6 +20,18 @@ eventsOnly: false
 # Where the recommendation events go.
 eventNamespace: default
 
+# How long evicted pods' successors may take to become Ready before that is a Warning. Empty: 10m.
+workloadTimeout: ""
+
+# How long the pods of Jobs may keep a node that is due to be replaced. Empty: 6h.
+jobWait: ""
+
+# Move a Deployment of one replica by a rolling restart, so that it stays up. This grants the right to patch Deployments.
+restartSingleReplicas: false
+
+# Label the nodes of tagged groups k8s-minion-manager/market=spot or on-demand.
+labelNodes: false
+
 # More flags, such as --max-surge=25% or --log-format=json. `minion-manager run --help` lists them.
 extraArgs: []
 

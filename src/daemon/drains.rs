@@ -23,6 +23,8 @@ const RETRY_PAUSE: SignedDuration = seconds(1);
 const EVICTION_PAUSE: SignedDuration = seconds(2);
 /// Once none is: a pod that tolerates the cordon may still come.
 const WATCH_PAUSE: SignedDuration = seconds(5);
+/// For the read that tells which pods are critical. Without it they all go at once.
+const PRIORITIES_WAIT: SignedDuration = seconds(1);
 /// As many as the largest cluster has nodes. A warning beyond that comes again.
 const MOST_DRAINS: usize = 5000;
 
@@ -108,7 +110,7 @@ impl<K: Cluster, T: Clock, A: Audience, S: Future<Output = ()> + Clone> Drainer<
             let begin = |node: &NodeName, group: &GroupName| {
                 guard.get_or_insert_with(|| self.interruptions.begin_drain(node.clone(), group.clone()));
             };
-            let pause = match self.step(&instance, wanted.warned, begin).await {
+            let pause = match self.step(&instance, wanted, begin).await {
                 Ok(Some(pause)) => pause,
                 // The warning may have come during this step.
                 Ok(None) if self.drains.wanted.borrow().get(&instance).is_some_and(|it| it.warned != wanted.warned) => {
@@ -133,7 +135,7 @@ impl<K: Cluster, T: Clock, A: Audience, S: Future<Output = ()> + Clone> Drainer<
     async fn step(
         &self,
         instance: &InstanceId,
-        warned: bool,
+        Wanted { since, warned, .. }: Wanted,
         begin: impl FnOnce(&NodeName, &GroupName),
     ) -> Result<Option<SignedDuration>, Fault> {
         let node = self.cluster.nodes().await?.get(instance).cloned();
@@ -145,7 +147,7 @@ impl<K: Cluster, T: Clock, A: Audience, S: Future<Output = ()> + Clone> Drainer<
             begin(&node.name, &group);
             self.cordon(instance, &node, group).await?;
         }
-        let is_empty = self.evict(&node.name).await?;
+        let is_empty = self.evict(&node.name, later(since, forced::CRITICAL_PODS_WAIT)).await?;
         Ok(if is_empty { warned.then_some(WATCH_PAUSE) } else { Some(EVICTION_PAUSE) })
     }
 
@@ -161,10 +163,16 @@ impl<K: Cluster, T: Clock, A: Audience, S: Future<Output = ()> + Clone> Drainer<
     }
 
     /// True if the node had no pod left that must move.
-    async fn evict(&self, node: &NodeName) -> Result<bool, Fault> {
-        let pods = self.cluster.pods(std::slice::from_ref(node)).await.pop();
-        let pods = pods.map_or(Ok(None), |(_, pods)| pods)?.unwrap_or_default();
-        let evictions = stream::iter(forced::to_evict(&pods)).map(|pod| self.cluster.evict(&pod.id));
+    async fn evict(&self, node: &NodeName, critical_pods_go: Timestamp) -> Result<bool, Fault> {
+        let now = self.clock.now();
+        let priorities = async {
+            let limit = (now < critical_pods_go).then(|| self.clock.sleep_until(later(now, PRIORITIES_WAIT)))?;
+            unless(limit, self.cluster.occupancy(node)).await?.ok()?
+        };
+        let (mut pods, occupancy) = join(self.cluster.pods(std::slice::from_ref(node)), priorities).await;
+        let pods = pods.pop().map_or(Ok(None), |(_, pods)| pods)?.unwrap_or_default();
+        let evictions =
+            stream::iter(forced::to_evict(&pods, occupancy.as_ref())).map(|pod| self.cluster.evict(&pod.id));
         // A budget's refusal is no fault, and no fault cuts another eviction short.
         let faults = evictions.buffer_unordered(CONCURRENCY).filter_map(|result| ready(result.err()));
         let mut faults: Vec<_> = faults.filter(|fault| ready(fault.kind != FaultKind::Outdated)).collect().await;

@@ -1,12 +1,12 @@
 //! The verbs. Each has a timeout, and each write asks the fence first.
 
-use std::fmt::Debug;
+use std::{fmt::Debug, ops::ControlFlow};
 
 use futures_util::{StreamExt, stream};
 use k8s_openapi::api::core::v1::Event;
 use kube::{
     Api, Resource,
-    api::{ListParams, PostParams},
+    api::{ListParams, Patch, PatchParams, PostParams},
 };
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -61,22 +61,39 @@ impl Kube {
         self.call(&operation::<K>("get"), api.get_opt(name)).await
     }
 
-    /// Hands over each object as its page arrives, and returns the list's resourceVersion.
+    /// Hands over each object as its page arrives, until `take` has enough. Otherwise it ends with the list's
+    /// resourceVersion.
+    pub(super) async fn scan<K: Object>(
+        &self,
+        api: &Api<K>,
+        params: ListParams,
+        mut take: impl FnMut(K) -> ControlFlow<()>,
+    ) -> Result<ControlFlow<(), String>, Fault> {
+        let mut params = params.limit(PAGE_SIZE);
+        loop {
+            let page = self.call(&operation::<K>("list"), api.list(&params)).await?;
+            if page.items.into_iter().try_for_each(&mut take).is_break() {
+                return Ok(ControlFlow::Break(()));
+            }
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(ControlFlow::Continue(page.metadata.resource_version.unwrap_or_default()));
+            }
+        }
+    }
+
+    /// Hands over every object, and returns the list's resourceVersion.
     pub(super) async fn each<K: Object>(
         &self,
         api: &Api<K>,
         params: ListParams,
         mut take: impl FnMut(K),
     ) -> Result<String, Fault> {
-        let mut params = params.limit(PAGE_SIZE);
-        loop {
-            let page = self.call(&operation::<K>("list"), api.list(&params)).await?;
-            page.items.into_iter().for_each(&mut take);
-            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
-                return Ok(page.metadata.resource_version.unwrap_or_default());
-            }
-        }
+        let take = |object| {
+            take(object);
+            ControlFlow::Continue(())
+        };
+        Ok(self.scan(api, params, take).await?.continue_value().unwrap_or_default())
     }
 
     /// Lists, keeping only what `trim` makes of each object.
@@ -97,6 +114,16 @@ impl Kube {
             (Some(name), Some(_)) => self.write(&operation::<K>("update"), api.replace(name, &post(), object)).await,
             _ => self.write(&operation::<K>("create"), api.create(&post(), object)).await,
         }
+    }
+
+    pub(super) async fn merge<K: Object>(
+        &self,
+        api: &Api<K>,
+        name: &str,
+        patch: serde_json::Value,
+    ) -> Result<K, Fault> {
+        let params = PatchParams { field_manager: Some(APP.into()), ..PatchParams::default() };
+        self.write(&operation::<K>("patch"), api.patch(name, &params, &Patch::Merge(patch))).await
     }
 
     pub(crate) async fn create_event(&self, namespace: &str, event: &Event) -> Result<(), Fault> {

@@ -8,13 +8,19 @@ use std::{
 
 use k8s_openapi::api::{core::v1 as core, storage::v1::VolumeAttachment};
 use kube::{
-    api::{DeleteParams, EvictParams, ListParams, Patch, PatchParams, Preconditions},
+    api::{DeleteParams, EvictParams, ListParams, Preconditions},
     core::PartialObjectMeta,
 };
 
-use super::{APP, Kube, marks, pod::controller};
+use super::{Kube, marks, pod::controller};
 use crate::{
-    model::{ExtrasByNode, Fault, FaultKind, Marking, NodeName, Nodes, Pod, PodId, Uid, tally},
+    model::{
+        Answer, ExtrasByNode, Fault, FaultKind, Market, Marking, NodeName, Nodes, Pod, PodId, Uid, tally,
+        workloads::{
+            Attached, ClaimId, Controller, Disk, Host, Namespaces, Occupancy, Peers, Replicas, Selector, Tenant,
+            WorkloadId,
+        },
+    },
     reconcile::{Answers, Cluster},
 };
 
@@ -94,6 +100,50 @@ impl Cluster for Kube {
             outcome => outcome.map(drop),
         }
     }
+
+    async fn occupancy(&self, node: &NodeName) -> Answer<Occupancy> {
+        self.read_occupancy(node).await
+    }
+
+    async fn hosts(&self) -> Answer<Vec<Host>> {
+        self.read_hosts().await
+    }
+
+    async fn peers(&self, which: &Peers) -> Answer<Vec<Tenant>> {
+        self.read_peers(which).await
+    }
+
+    async fn namespaces(&self) -> Answer<Namespaces> {
+        self.read_namespaces().await
+    }
+
+    async fn disk(&self, claim: &ClaimId) -> Answer<Disk> {
+        self.read_disk(claim).await
+    }
+
+    async fn attached(&self) -> Answer<Attached> {
+        self.read_attached().await
+    }
+
+    async fn controller(&self, workload: &WorkloadId) -> Answer<Controller> {
+        self.read_controller(workload).await
+    }
+
+    async fn replicas_of(&self, workload: &WorkloadId, among: &Selector) -> Answer<Replicas> {
+        self.read_replicas(workload, among).await
+    }
+
+    async fn has_load_balancers(&self) -> Answer<bool> {
+        self.read_load_balancers().await
+    }
+
+    async fn restart(&self, deployment: &WorkloadId) -> Result<(), Fault> {
+        self.write_restart(deployment).await
+    }
+
+    async fn label_market(&self, node: &NodeName, market: Option<Market>) -> Result<(), Fault> {
+        self.write_market_label(node, market).await
+    }
 }
 
 impl Kube {
@@ -105,8 +155,7 @@ impl Kube {
         };
         let patch = marks::patch(&node, marking).map_err(|error| failure(FaultKind::Refused, &error.to_string()))?;
         if let Some(patch) = patch {
-            let params = PatchParams { field_manager: Some(APP.into()), ..PatchParams::default() };
-            node = self.write("patch nodes", api.patch(name.as_str(), &params, &Patch::Merge(patch))).await?;
+            node = self.merge(&api, name.as_str(), patch).await?;
         }
         self.write_through(&node);
         Ok(())

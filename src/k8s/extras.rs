@@ -2,9 +2,12 @@
 
 use k8s_openapi::api::core::v1::Node;
 
-use super::marks;
-use crate::model::NodeExtras;
+use super::{entry, marks};
+use crate::model::{NodeExtras, workloads::MarketLabels};
 
 pub(super) fn read(node: &Node) -> NodeExtras {
-    NodeExtras { unreadable_claim: marks::has_unreadable_claim(node) }
+    NodeExtras {
+        unreadable_claim: marks::has_unreadable_claim(node),
+        market_labels: MarketLabels::read(|key| entry(&node.metadata.labels, key)),
+    }
 }

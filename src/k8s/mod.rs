@@ -16,6 +16,7 @@ mod store;
 mod view;
 mod volume;
 mod watch;
+mod workloads;
 
 use std::{
     collections::{BTreeMap, BTreeSet},

@@ -27,8 +27,7 @@ pub(super) fn trim(node: &core::Node, now: Timestamp) -> Option<Trimmed> {
     let provider_id = node.spec.as_ref()?.provider_id.as_deref()?;
     let instance = provider_id.rsplit('/').next().filter(|id| id.starts_with("i-"))?;
     let (meta, status, taints) = (&node.metadata, node.status.as_ref(), taints(node));
-    let mut conditions = status.into_iter().flat_map(|status| status.conditions.iter().flatten());
-    let ready = conditions.find(|condition| condition.type_ == "Ready" && condition.status == "True");
+    let ready = ready_condition(node);
     let fit = ready.filter(|_| !taints.iter().any(is_startup_taint));
     let volumes = status.and_then(|status| status.volumes_attached.as_ref()).map_or(0, Vec::len);
     let trimmed = Node {
@@ -37,12 +36,22 @@ pub(super) fn trim(node: &core::Node, now: Timestamp) -> Option<Trimmed> {
         fit_since: fit.map(|ready| ready.last_transition_time.as_ref().map_or(now, |time| time.0.min(now))),
         control_plane: CONTROL_PLANE_LABELS.iter().any(|label| entry(&meta.labels, label).is_some())
             || entry(&meta.labels, "kubernetes.io/role") == Some("master"),
-        doomed: meta.deletion_timestamp.is_some() || taints.iter().any(is_removal_taint),
+        doomed: is_doomed(node),
         scheduled_for_update: taints.iter().any(|taint| taint.key == "kops.k8s.io/scheduled-for-update"),
         volumes_attached: volumes.try_into().unwrap_or(u32::MAX),
         marks: marks::read(node),
     };
     Some((instance.into(), trimmed))
+}
+
+/// None unless the node is Ready.
+pub(super) fn ready_condition(node: &core::Node) -> Option<&core::NodeCondition> {
+    let conditions = node.status.as_ref()?.conditions.as_ref()?;
+    conditions.iter().find(|condition| condition.type_ == "Ready" && condition.status == "True")
+}
+
+pub(super) fn is_doomed(node: &core::Node) -> bool {
+    node.metadata.deletion_timestamp.is_some() || taints(node).iter().any(is_removal_taint)
 }
 
 fn is_startup_taint(taint: &Taint) -> bool {

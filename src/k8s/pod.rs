@@ -9,8 +9,12 @@ use kube::{
 };
 
 use super::entry;
-use crate::model::{Budget, Owner, Pod, PodId, Timestamp, later, parse_duration};
+use crate::model::{Budget, Owner, Pod, PodId, Timestamp, later, parse_duration, parse_switch};
 
+/// A field selector.
+pub(super) const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
+
+const KEEP: &str = "k8s-minion-manager/keep";
 const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 const DO_NOT_EVICT: &str = "karpenter.sh/do-not-evict";
 const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
@@ -39,22 +43,34 @@ pub(super) fn controller(meta: &ObjectMeta) -> Option<Owner> {
     Some(Owner { kind: owner.kind.as_str().into(), name: owner.name.as_str().into(), uid: owner.uid.as_str().into() })
 }
 
+pub(super) fn id(meta: &ObjectMeta) -> PodId {
+    PodId {
+        namespace: meta.namespace.as_deref().unwrap_or_default().into(),
+        name: meta.name.as_deref().unwrap_or_default().into(),
+        uid: meta.uid.as_deref().unwrap_or_default().into(),
+    }
+}
+
+/// A DaemonSet or mirror pod.
+pub(super) fn belongs_to_its_node(meta: &ObjectMeta) -> bool {
+    entry(&meta.annotations, "kubernetes.io/config.mirror").is_some()
+        || controller(meta).is_some_and(|owner| owner.kind == "DaemonSet")
+}
+
+pub(super) fn is_ready(status: &core::PodStatus) -> bool {
+    status.conditions.iter().flatten().any(|it| it.type_ == "Ready" && it.status == "True")
+}
+
 impl Draft {
     pub fn new(pod: core::Pod, now: Timestamp) -> Self {
         let (meta, status) = (pod.metadata, pod.status.unwrap_or_default());
         let finished = matches!(status.phase.as_deref(), Some("Succeeded" | "Failed"));
         let owner = controller(&meta);
-        let stays = finished
-            || entry(&meta.annotations, "kubernetes.io/config.mirror").is_some()
-            || owner.as_ref().is_some_and(|owner| owner.kind == "DaemonSet");
+        let stays = finished || belongs_to_its_node(&meta);
         let terminating = meta.deletion_timestamp.is_some();
-        let pinned_by = pinned_by(&meta, status.start_time.map(|time| time.0), now).filter(|_| !finished);
+        let pinned_by = pinned_by(&meta, status.start_time.as_ref().map(|time| time.0), now).filter(|_| !finished);
         let volumes = pod.spec.and_then(|spec| spec.volumes).filter(|_| !finished).unwrap_or_default();
-        let id = PodId {
-            namespace: meta.namespace.unwrap_or_default().into(),
-            name: meta.name.unwrap_or_default().into(),
-            uid: meta.uid.unwrap_or_default().into(),
-        };
+        let id = id(&meta);
         let claim = |volume: core::Volume| {
             let ephemeral = volume.ephemeral.filter(|_| stays).map(|_| format!("{}-{}", id.name, volume.name));
             volume.persistent_volume_claim.map(|claim| claim.claim_name).or(ephemeral)
@@ -65,7 +81,7 @@ impl Draft {
             claims,
             budgeted: !stays && !terminating && status.phase.as_deref() != Some("Pending"),
             labels: meta.labels.unwrap_or_default(),
-            ready: status.conditions.iter().flatten().any(|it| it.type_ == "Ready" && it.status == "True"),
+            ready: is_ready(&status),
         }
     }
 
@@ -79,14 +95,20 @@ impl Draft {
     }
 }
 
-fn pinned_by(meta: &ObjectMeta, started: Option<Timestamp>, now: Timestamp) -> Option<&'static str> {
-    let annotation = |key| entry(&meta.annotations, key).map(|value| value.trim().to_ascii_lowercase());
-    let in_force = |value: String| match parse_duration(&value) {
+/// The key by which a pod or a node asks to be left alone. Ours may also be a label, which is easier to set at launch.
+pub(super) fn kept_by(meta: &ObjectMeta, started: Option<Timestamp>, now: Timestamp) -> Option<&'static str> {
+    let in_force = |value: &str| match parse_duration(value) {
         Ok(duration) => started.is_none_or(|started| now < later(started, duration)),
-        Err(_) => value != "false",
+        Err(_) => value.trim().is_empty() || parse_switch(value) != Ok(false),
     };
-    let karpenter = [DO_NOT_DISRUPT, DO_NOT_EVICT].into_iter().find(|key| annotation(key).is_some_and(in_force));
-    karpenter.or(match annotation(SAFE_TO_EVICT).as_deref() {
+    let annotations = [DO_NOT_DISRUPT, DO_NOT_EVICT, KEEP].map(|key| (key, entry(&meta.annotations, key)));
+    let mut marks = annotations.into_iter().chain([(KEEP, entry(&meta.labels, KEEP))]);
+    marks.find(|(_, value)| value.is_some_and(in_force)).map(|(key, _)| key)
+}
+
+fn pinned_by(meta: &ObjectMeta, started: Option<Timestamp>, now: Timestamp) -> Option<&'static str> {
+    let safe_to_evict = entry(&meta.annotations, SAFE_TO_EVICT).map(|value| value.trim().to_ascii_lowercase());
+    kept_by(meta, started, now).or(match safe_to_evict.as_deref() {
         Some("false") => Some("cluster-autoscaler.kubernetes.io/safe-to-evict=false"),
         Some("on-completion") => Some("cluster-autoscaler.kubernetes.io/safe-to-evict=on-completion"),
         _ => None,
@@ -147,6 +169,8 @@ mod tests {
             (DO_NOT_DISRUPT, "5m", false),
             (DO_NOT_DISRUPT, "please", true),
             (DO_NOT_EVICT, "true", true),
+            (KEEP, " True ", true),
+            (KEEP, "no", false),
             (SAFE_TO_EVICT, "False", true),
             (SAFE_TO_EVICT, "on-completion", true),
             (SAFE_TO_EVICT, "true", false),

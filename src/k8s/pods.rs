@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::api::ListParams;
 
 use super::{
@@ -54,11 +53,7 @@ impl Kube {
 
     /// A claim without a volume ties its pod to nothing.
     async fn volume(&self, (namespace, claim): ClaimId<'_>) -> Result<Volume, Fault> {
-        let claim = self.get(&self.within::<PersistentVolumeClaim>(namespace), claim).await?;
-        let Some(name) = claim.and_then(|claim| claim.spec?.volume_name).filter(|name| !name.is_empty()) else {
-            return Ok(Volume::Anywhere);
-        };
-        Ok(self.get(&self.everywhere(), &name).await?.as_ref().map_or(Volume::Anywhere, volume::reach))
+        Ok(self.persistent_volume(namespace, claim).await?.as_ref().map_or(Volume::Anywhere, volume::reach))
     }
 }
 

@@ -19,8 +19,11 @@ enum Scope {
     Own,
 }
 
-/// Every right that the daemon uses: API group, resource, verbs and where.
-const RIGHTS: [(&str, &str, &[&str], Scope); 11] = [
+/// API group, resource, verbs and where.
+type Right = (&'static str, &'static str, &'static [&'static str], Scope);
+
+/// Every right that the daemon uses, whatever its flags.
+const RIGHTS: &[Right] = &[
     ("", "nodes", &["get", "list", "watch", "patch"], Scope::Cluster),
     ("", "pods", &["get", "list"], Scope::Cluster),
     ("", "pods/eviction", &["create"], Scope::Cluster),
@@ -28,6 +31,12 @@ const RIGHTS: [(&str, &str, &[&str], Scope); 11] = [
     ("", "persistentvolumeclaims", &["get"], Scope::Cluster),
     ("", "persistentvolumes", &["get"], Scope::Cluster),
     ("storage.k8s.io", "volumeattachments", &["list"], Scope::Cluster),
+    ("apps", "deployments", &["get"], Scope::Cluster),
+    ("apps", "replicasets", &["get"], Scope::Cluster),
+    ("apps", "statefulsets", &["get"], Scope::Cluster),
+    ("", "services", &["list"], Scope::Cluster),
+    ("networking.k8s.io", "ingresses", &["list"], Scope::Cluster),
+    ("", "namespaces", &["list"], Scope::Cluster),
     ("", "events", &["create"], Scope::Events),
     ("", "configmaps", &["get", "list", "create", "update", "delete"], Scope::Home),
     ("coordination.k8s.io", "leases", &["create"], Scope::Home),
@@ -38,10 +47,20 @@ impl Kube {
     /// Each right that the daemon needs, such as "patch nodes", and whether its service account has it. A caller who
     /// may not ask about others is told about their own rights.
     pub async fn probe_rights(&self, event_namespace: &str) -> Result<Vec<(String, bool)>, Fault> {
+        self.probe(RIGHTS, event_namespace).await
+    }
+
+    /// Whether it has the right that `--restart-single-replicas` needs.
+    pub(crate) async fn may_restart(&self) -> Result<bool, Fault> {
+        let probes = self.probe(&[("apps", "deployments", &["patch"], Scope::Cluster)], self.namespace()).await?;
+        Ok(probes.iter().all(|(_, granted)| *granted))
+    }
+
+    async fn probe(&self, rights: &[Right], event_namespace: &str) -> Result<Vec<(String, bool)>, Fault> {
         let pods = if_allowed(self.daemon_pods().await)?.unwrap_or_default();
         let account = pods.into_iter().find_map(|pod| pod.service_account_name).unwrap_or_else(|| APP.into());
         let mut probes = Vec::new();
-        for (group, path, verbs, scope) in RIGHTS {
+        for &(group, path, verbs, scope) in rights {
             let mut parts = path.split('/').map(str::to_owned);
             let target = ResourceAttributes {
                 group: Some(group.into()),

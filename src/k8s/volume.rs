@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::{NodeSelectorRequirement, NodeSelectorTerm, Pers
 use super::entry;
 use crate::model::{Volume, Zone};
 
-const ZONE_LABELS: [&str; 2] = ["topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone"];
+pub(super) const ZONE_LABELS: [&str; 2] = ["topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone"];
 /// Drivers of local disks name the node by a key of their own, such as `topology.topolvm.io/node`.
 const NODE_KEY_ENDINGS: [&str; 4] = ["/hostname", "/node", "/nodename", "metadata.name"];
 

@@ -45,6 +45,10 @@ impl<K: Ord, V> Facts<K, V> {
             .filter_map(|(key, entry)| Some((key, entry.answer.as_ref().ok()?.as_ref()?, entry.answered)))
     }
 
+    pub(crate) fn faults(&self) -> impl Iterator<Item = &Fault> {
+        self.entries.values().filter_map(|entry| entry.answer.as_ref().err())
+    }
+
     pub fn count(&self) -> usize {
         self.entries.len()
     }

@@ -40,6 +40,7 @@ mod values;
 mod wait;
 mod wishes;
 mod words;
+pub mod workloads;
 
 pub use action::*;
 pub use annex::*;

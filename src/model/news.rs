@@ -1,6 +1,6 @@
 //! Things that happen once. [`Notice`]'s variants are fixed, so any further one is [`News`].
 
-use super::{NodeName, Notice, RetreatCause, Why};
+use super::{NodeName, Notice, RetreatCause, Why, workloads::Obstacle};
 
 /// A variant's name is the Event's reason.
 #[derive(Clone, Debug, PartialEq, thiserror::Error, strum::IntoStaticStr)]
@@ -14,6 +14,13 @@ pub enum News {
     /// A reason that did not hold at the last pass.
     #[error("{0}")]
     Waiting(Why),
+    #[error("the replacement of {0} is given up: {1}")]
+    #[strum(serialize = "ReplacementFailed")]
+    ReplacementBlocked(NodeName, Obstacle),
+    #[error(
+        "we {0}, so workloads are less well protected; apply the current chart or deploy/mm.yaml to grant the right"
+    )]
+    MissingRight(String),
     #[error("returning to the owner's launch settings, because {cause}: {detail}")]
     OwnersSettingsRestored { cause: RetreatCause, detail: String },
     #[error("the Auto Scaling groups cannot be read, so nothing is changed until they can: {0}")]
@@ -32,6 +39,7 @@ impl News {
         match self {
             Self::Core(notice) | Self::Explained { notice, .. } => notice.is_warning(),
             Self::Waiting(why) => why.is_warning(),
+            Self::ReplacementBlocked(..) | Self::MissingRight(_) => true,
             Self::OwnersSettingsRestored { .. } => true,
             Self::GroupsUnreadable(_) | Self::NoGroups { .. } => true,
         }
@@ -39,12 +47,23 @@ impl News {
 
     /// The node that gets an Event of its own about it.
     pub fn node(&self) -> Option<&NodeName> {
+        if let Self::ReplacementBlocked(node, _) = self {
+            return Some(node);
+        }
         match self.notice()? {
             Notice::ReplacementStarted { node, .. }
             | Notice::DrainStarted(node)
             | Notice::ReplacementFailed(node, _)
             | Notice::DrainFailed { node, .. } => Some(node),
             _ => None,
+        }
+    }
+
+    /// The `result` under which it counts in `replacements_total`.
+    pub(crate) fn replacement_result(&self) -> Option<&'static str> {
+        match self {
+            Self::ReplacementBlocked(..) => Some("blocked"),
+            other => other.notice()?.replacement_result(),
         }
     }
 

@@ -21,6 +21,7 @@ pub struct Notes {
     /// While a node is on trial, the owner's desired. A scale-in that takes the node lowers it.
     pub(crate) settled_desired: Option<u32>,
     pub(crate) protection_lifted: Option<Timestamp>,
+    pub(crate) workloads: super::workloads::WorkloadNotes,
     /// What a newer version has written, carried through.
     #[serde(flatten)]
     unknown: Map<String, Value>,

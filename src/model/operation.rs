@@ -1,11 +1,16 @@
 //! What a plan asks to have done. [`Action`]'s variants are fixed, so any further one is an [`Operation`].
 
-use super::{Action, CloudWrite};
+use super::{Action, CloudWrite, Market, NodeName, workloads::WorkloadId};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub(crate) enum Operation {
     #[error("{0}")]
     Core(Action),
+    #[error("restart {0}")]
+    Restart(WorkloadId),
+    /// Sets our market label, or with None removes it.
+    #[error("{}", .1.map_or_else(|| format!("take our market label off {}", .0), |market| format!("label {} as {market}", .0)))]
+    Label(NodeName, Option<Market>),
 }
 
 /// Operations that depend on one another: they are made in order, and the first failure ends them.
@@ -16,6 +21,7 @@ impl Operation {
     pub fn core(&self) -> Option<&Action> {
         match self {
             Self::Core(action) => Some(action),
+            _ => None,
         }
     }
 

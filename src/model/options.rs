@@ -10,6 +10,8 @@ use super::StandInOptions;
 pub struct Options {
     #[command(flatten)]
     pub stand_ins: StandInOptions,
+    #[command(flatten)]
+    pub workloads: super::workloads::WorkloadFlags,
 }
 
 #[cfg(test)]

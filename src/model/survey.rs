@@ -21,6 +21,7 @@ pub(crate) struct Survey {
     pub types: TypeFacts,
     /// `release` leaves a mixed policy's split as it is.
     pub keep_split: bool,
+    pub workloads: super::workloads::WorkloadFacts,
 }
 
 /// When the writes of each recent pass had all gone out, by the time of that pass, which is the time that the record
@@ -32,6 +33,7 @@ pub(crate) type SendTimes = BTreeMap<Timestamp, Timestamp>;
 pub(crate) enum Want {
     Core(Need),
     Types(TypeWant),
+    Workloads(super::workloads::Query),
 }
 
 impl Want {

@@ -22,6 +22,8 @@ pub(crate) enum OptionalTag {
     RollOutdated,
     MaxSurge,
     FallbackAfter,
+    CordonFirst,
+    ReplaceProtected,
 }
 
 /// More slips than this, and a key is taken for somebody else's.

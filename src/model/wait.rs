@@ -1,6 +1,9 @@
 //! Why a group waits, and until when. [`Reason`]'s variants are fixed, so any further reason is a [`Why`].
 
-use super::{InstanceType, NodeName, Reason, RetreatCause, Timestamp};
+use super::{
+    InstanceType, Market, NodeName, Reason, RetreatCause, Timestamp,
+    workloads::{Obstacle, Unprepared},
+};
 
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -28,6 +31,19 @@ pub enum Why {
     TypeBarred(InstanceType),
     #[error("with the tag k8s-minion-manager/instance-types=auto it could also launch spot as {0}")]
     StandInsWouldHelp(String),
+    #[error("{0} cannot go: {1}")]
+    #[strum(serialize = "node_blocked")]
+    Obstructed(NodeName, Obstacle),
+    #[error("the new node {0} {1}")]
+    #[strum(serialize = "awaiting_newcomer")]
+    NewNodeUnprepared(NodeName, Unprepared),
+    #[error(
+        "waiting for new pods of {workloads} to be Ready{}",
+        if *.overdue { ", for longer than --workload-timeout; no other node is drained until then" } else { "" }
+    )]
+    AwaitingWorkloads { workloads: String, overdue: bool },
+    #[error("{node} is a {market} instance, but its label {label} says otherwise, so pods that select it are misled")]
+    LabelContradictsMarket { node: NodeName, label: &'static str, market: Market },
     #[error("its launch settings are being changed")]
     Switching,
     #[error("{0} is being replaced")]
@@ -57,6 +73,9 @@ impl Why {
             Self::Core(reason) => reason.is_warning(),
             Self::UnreadableClaim(_) | Self::TypeBarred(_) => true,
             Self::NoStandIns(_) | Self::StandInsWouldHelp(_) => false,
+            Self::LabelContradictsMarket { .. } => true,
+            Self::AwaitingWorkloads { overdue, .. } => *overdue,
+            Self::Obstructed(..) | Self::NewNodeUnprepared(..) => false,
             Self::UndoOverdue(_) | Self::OwnersSettings(_) => true,
             Self::Switching | Self::Replacing(_) | Self::SurgeLimit => false,
             Self::AwaitingTurn => false,

@@ -14,6 +14,10 @@ pub(crate) struct Wishes {
     /// `instance-types` is `auto`. The policy then lists no types.
     pub auto_types: bool,
     pub excluded_types: Exclusions,
+    /// A disruption budget at zero does not keep a replacement from starting.
+    pub cordon_first: bool,
+    /// Nor does scale-in protection.
+    pub replace_protected: bool,
     /// Optional tags that are unreadable, unknown, there twice or misspelt. Their fields keep the default, which may
     /// not be what the owner meant, so voluntary work stops.
     pub unreadable: Vec<UnreadableTag>,
@@ -40,7 +44,14 @@ impl Wishes {
             max_surge: None,
             fallback_after: None,
         };
-        Self { policy, auto_types: false, excluded_types: Exclusions::default(), unreadable: Vec::new() }
+        Self {
+            policy,
+            auto_types: false,
+            excluded_types: Exclusions::default(),
+            cordon_first: false,
+            replace_protected: false,
+            unreadable: Vec::new(),
+        }
     }
 
     fn read(wish: &SmolStr, tags: &Tags) -> Result<Self, UnreadableTag> {
@@ -74,6 +85,8 @@ impl Wishes {
                     given.map(str::parse).transpose().or(Err("expected a whole number, such as 2"))?;
             }
             OptionalTag::OnDemandPercent => policy.on_demand_percent = given.map(parse_percent).transpose()?,
+            OptionalTag::CordonFirst => self.cordon_first = parse_switch(value)?,
+            OptionalTag::ReplaceProtected => self.replace_protected = parse_switch(value)?,
             OptionalTag::MaxPrice => policy.max_price = given.map(parse_cap).transpose()?,
             OptionalTag::InstanceTypes if value.trim_matches(['"', '\'', '[', ']']).eq_ignore_ascii_case("auto") => {
                 self.auto_types = true

@@ -2,7 +2,7 @@
 
 use crate::model::{
     GroupName, InstanceId, Market, News, Notes, Operation, Options, Recommendation, Record, Settings, Shortlist,
-    Snapshot, Steps, Survey, Timestamp, Wait, Want, Why,
+    Snapshot, Steps, Survey, Timestamp, Wait, Want, Why, workloads::Impact,
 };
 
 #[derive(Clone, Copy)]
@@ -66,6 +66,8 @@ pub(crate) struct Queued {
     /// The new node's market.
     pub market: Market,
     pub blocked: Option<Why>,
+    /// What its drain would do to workloads.
+    pub impacts: Vec<Impact>,
 }
 
 impl GroupDecision {

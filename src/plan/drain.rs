@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{
+    desired::Goal,
     effects::Effects,
     situation::Situation,
     state::{Job, Memo},
@@ -11,9 +12,9 @@ use super::{
 use crate::model::{Action, Blocker, CloudWrite, InstanceId, Need, Pod, Steps, Uid, Volume};
 
 /// What can be told without reading the node's pods.
-pub fn node_blocker(at: Situation<'_>, instance: Instance<'_>) -> Option<Blocker> {
+pub fn node_blocker(at: Situation<'_>, goal: &Goal, instance: Instance<'_>) -> Option<Blocker> {
     match instance.node {
-        _ if at.is_protected_by_owner(instance) => Some(Blocker::Protected),
+        _ if at.is_protected_by_owner(instance) && !goal.wishes.replace_protected => Some(Blocker::Protected),
         Some(node) if node.marks.foreign().cordoned || node.doomed => Some(Blocker::Cordoned),
         Some(node) if node.ready => None,
         _ => Some(Blocker::NotReady),

@@ -9,6 +9,7 @@ use super::{
     interruption, launch,
     progress::{Keeping, Progress},
     replacement::{self, Next, growth, overshoot, start},
+    safeguards,
     state::{
         self, State, ownership,
         recover::{self, Recovery},
@@ -53,6 +54,7 @@ pub fn decide<'a>(view: &'a View<'a>, commons: Commons) -> (GroupDecision, Commo
     let queue = change(&mut progress, &mode, &others);
     let tidying = cleanup::tidy(progress.at(), &mode);
     progress.apply(tidying.effects);
+    let others = Commons { moves: safeguards::moves(progress.at(), others.moves), ..others };
     let commons = others.with(&progress.at().state.jobs, control_plane, view.settings, view.now);
     (GroupDecision { queue, ..progress.finish(if tidying.is_done { Keeping::NoLonger } else { keeping }) }, commons)
 }
@@ -105,6 +107,7 @@ fn change(progress: &mut Progress<'_>, mode: &Mode, others: &Commons) -> Vec<Que
     progress.run(max::follow);
     progress.run(|at| interruption::note_warnings(at, mode));
     progress.run(drain::forget_rescheduled);
+    progress.run(|at| safeguards::market_labels(at.view, mode));
     progress.run(|at| mode.goal().map(|goal| trial::watch_new_nodes(at, goal)).into());
     progress.run(replacement::assign_new_nodes);
     if let Some(goal) = mode.goal() {
@@ -113,6 +116,7 @@ fn change(progress: &mut Progress<'_>, mode: &Mode, others: &Commons) -> Vec<Que
     progress.run(|at| growth::resume(at, mode));
     advance_jobs(progress, mode, others);
     serve_interruptions(progress, mode);
+    progress.run(|at| safeguards::follow(at, mode));
     progress.run(|at| overshoot::settle(at, mode));
 
     let target = mode.goal().and_then(|goal| launch::target(progress.at(), goal));

@@ -9,6 +9,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
+//! | `fit`, `workloads` | whether pods fit elsewhere, and the other rules that protect workloads |
 //! | `view` | read-only facts of the cluster and of one group |
 //! | `state` | what we remember of a group, with each job's stage and deadline |
 //! | `effects`, `pending` | what a step answers, and the writes decided so far |
@@ -16,6 +17,7 @@
 //! | `situation`, `room` | what a step is given, and making room under max |
 //! | `desired` | market, types, shortage, trial, and which nodes are due |
 //! | `drain` | blockers, evictions and volumes |
+//! | `safeguards` | the rules for workloads, applied to a group |
 //! | `admission` | the one gate, with its lists of rules |
 //! | `replacement` | the state machine |
 //! | `interruption` | spot warnings and the drain hook |
@@ -29,6 +31,8 @@ mod decision;
 mod desired;
 mod drain;
 mod effects;
+#[doc(hidden)]
+pub mod fit;
 #[cfg(test)]
 mod fixture;
 pub(crate) mod forced;
@@ -40,12 +44,14 @@ mod progress;
 mod public;
 mod replacement;
 mod room;
+mod safeguards;
 mod situation;
 pub(crate) mod stand_ins;
 mod state;
 mod status;
 mod timing;
 mod view;
+mod workloads;
 mod writes;
 
 pub(crate) use cluster::decide;

@@ -88,7 +88,7 @@ impl From<GroupDecision> for GroupPlan {
     fn from(decision: GroupDecision) -> Self {
         let narrow = |steps: Steps| steps.iter().filter_map(|it| it.core().cloned()).collect();
         let taints = decision.taints.into_iter().map(|taint| vec![taint]);
-        let turn = |Queued { instance, market, blocked }| {
+        let turn = |Queued { instance, market, blocked, .. }| {
             let blocker = blocked.and_then(|why| match why.core()? {
                 Reason::NodeBlocked(_, blocker) => Some(blocker.clone()),
                 _ => None,

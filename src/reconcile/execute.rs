@@ -127,6 +127,8 @@ impl<C: Cloud, K: Cluster + Store, T: Clock> Job<'_, C, K, T> {
             Operation::Core(Action::Cloud(write)) => cloud.write(&self.plan.name, write).await,
             Operation::Core(Action::Mark(node, marking)) => self.mark(node, marking.as_ref()).await,
             Operation::Core(Action::Evict(pod)) => cluster.evict(pod).await,
+            Operation::Restart(deployment) => cluster.restart(deployment).await,
+            Operation::Label(node, market) => cluster.label_market(node, *market).await,
             Operation::Core(Action::ConfirmEmpty(instance)) => confirm_empty(cluster, instance).await,
         }
     }
@@ -179,9 +181,13 @@ fn is_eviction(operation: &Operation) -> bool {
 }
 
 async fn confirm_empty(cluster: &impl Cluster, instance: &InstanceId) -> Result<(), Fault> {
-    let Some(node) = cluster.nodes().await?.get(instance).map(|node| node.name.clone()) else { return Ok(()) };
+    let Some((node, ready)) = cluster.nodes().await?.get(instance).map(|it| (it.name.clone(), it.ready)) else {
+        return Ok(());
+    };
+    // Without a kubelet no pod finishes stopping. The plan has waited out their grace periods.
+    let is_in_the_way = |pod: &Pod| pod.must_move() && (ready || !pod.terminating);
     match cluster.pods(std::slice::from_ref(&node)).await.pop() {
-        Some((_, Ok(pods))) if !pods.iter().flatten().any(Pod::must_move) => Ok(()),
+        Some((_, Ok(pods))) if !pods.iter().flatten().any(is_in_the_way) => Ok(()),
         Some((_, Err(fault))) => Err(fault),
         _ => Err(Fault::new(FaultKind::Outdated, format!("{node} has pods again"))),
     }

@@ -4,7 +4,7 @@ use super::{
     memory::Memory,
     ports::{Cloud, Cluster, Ports},
     reads::Round,
-    type_facts,
+    type_facts, workloads,
 };
 use crate::model::{Details, GroupName, Need, Settings, SignedDuration, Timestamp, Want, minutes};
 
@@ -41,6 +41,7 @@ pub(super) fn ask<'a, C: Cloud, K: Cluster, T>(
             Want::Core(Need::Type(name)) => types.push(name),
             Want::Core(Need::SpotPrice(product)) => spot.push(product),
             Want::Core(Need::OnDemandPrice(product)) => on_demand.push(product),
+            Want::Workloads(query) => workloads::ask(round, cluster, query),
             Want::Core(Need::Pods(node)) => nodes.push(node),
             Want::Core(Need::Hooks(group)) => round.one(
                 "its lifecycle hooks",
@@ -141,6 +142,7 @@ pub(super) fn charged_to(want: &Want) -> Option<&GroupName> {
 pub(super) fn expire(memory: &mut Memory, now: Timestamp, full: bool) {
     memory.snapshot.details = Details::default();
     type_facts::expire(&mut memory.survey.types, now, full);
+    workloads::expire(memory, now);
     let (catalog, settings) = (&mut memory.snapshot.catalog, &memory.settings);
     let keep = |lifetime: SignedDuration, found: bool| match (found, full) {
         (false, _) => SignedDuration::ZERO,

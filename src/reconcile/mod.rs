@@ -16,6 +16,7 @@ mod report;
 mod standing;
 mod turns;
 mod type_facts;
+mod workloads;
 
 pub(crate) use inbox::Letter;
 pub(crate) use interruptions::Interruptions;

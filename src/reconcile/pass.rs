@@ -14,6 +14,7 @@ use super::{
     ports::{CONCURRENCY, Clock, Cloud, Cluster, Ports, Store},
     reads::{Round, SlowReads},
     turns::{self, Turns},
+    workloads,
 };
 use crate::{
     model::{Action, CloudWrite, Fault, Notice, Operation, SignedDuration, Timestamp, later, seconds},
@@ -136,6 +137,7 @@ impl<'a, C: Cloud, K: Cluster + Store, T: Clock> Passes<'a, C, K, T> {
             round.finish(self.memory, deadline(&self.ports.clock, occasion)).await;
             decision = self.decide(occasion);
         }
+        workloads::report_missing_rights(self.memory);
         if occasion.full {
             gather::sweep(self.memory);
         }

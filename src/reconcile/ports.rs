@@ -6,9 +6,11 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use crate::model::{
-    Annex, Answer, Blueprint, CloudWrite, ExtrasByNode, Fault, Group, GroupName, Hooks, Image, ImageDemands, ImageId,
-    InstanceId, InstanceType, LaunchDemands, LaunchFailure, Lookalikes, Machine, Marking, NodeName, Nodes, Pod, PodId,
-    Price, Product, Record, Revision, Source, Stored, Timestamp, TypeDetails, TypeInfo, Uid, ZonePrices,
+    Annex, Answer, Blueprint, CloudWrite, ExtrasByNode, Fault, FaultKind, Group, GroupName, Hooks, Image, ImageDemands,
+    ImageId, InstanceId, InstanceType, LaunchDemands, LaunchFailure, Lookalikes, Machine, Market, Marking, NodeName,
+    Nodes, Pod, PodId, Price, Product, Record, Revision, Source, Stored, Timestamp, TypeDetails, TypeInfo, Uid,
+    ZonePrices,
+    workloads::{self, WorkloadId},
 };
 
 /// Calls of one kind made at once: enough that a slow one holds no other up, few enough to leave cluster-autoscaler its
@@ -89,6 +91,49 @@ pub trait Cluster {
     async fn mark(&self, node: &NodeName, marking: Option<&Marking>) -> Result<(), Fault>;
     /// Evicting a pod that is gone succeeds; a budget's refusal is [`crate::model::FaultKind::Outdated`].
     async fn evict(&self, pod: &PodId) -> Result<(), Fault>;
+
+    // What the rules for workloads read. A rule whose facts are answered with None does not apply.
+
+    /// The node and its unfinished pods, as the scheduler sees them.
+    async fn occupancy(&self, _node: &NodeName) -> Answer<workloads::Occupancy> {
+        Ok(None)
+    }
+    /// Every node, whether or not it is an EC2 instance.
+    async fn hosts(&self) -> Answer<Vec<workloads::Host>> {
+        Ok(None)
+    }
+    /// Of their needs, only their anti-affinity. None if they are too many to read.
+    async fn peers(&self, _which: &workloads::Peers) -> Answer<Vec<workloads::Tenant>> {
+        Ok(None)
+    }
+    async fn namespaces(&self) -> Answer<workloads::Namespaces> {
+        Ok(None)
+    }
+    async fn disk(&self, _claim: &workloads::ClaimId) -> Answer<workloads::Disk> {
+        Ok(None)
+    }
+    async fn attached(&self) -> Answer<workloads::Attached> {
+        Ok(None)
+    }
+    async fn controller(&self, _workload: &WorkloadId) -> Answer<workloads::Controller> {
+        Ok(None)
+    }
+    /// Always a fresh read of the pods themselves.
+    async fn replicas_of(&self, _workload: &WorkloadId, _among: &workloads::Selector) -> Answer<workloads::Replicas> {
+        Ok(None)
+    }
+    /// Whether there is a Service of type `LoadBalancer`, or an Ingress.
+    async fn has_load_balancers(&self) -> Answer<bool> {
+        Ok(None)
+    }
+    /// As `kubectl rollout restart` does.
+    async fn restart(&self, deployment: &WorkloadId) -> Result<(), Fault> {
+        Err(Fault::new(FaultKind::Refused, format!("this cluster cannot restart {deployment}")))
+    }
+    /// Sets our market label, or with None removes it.
+    async fn label_market(&self, node: &NodeName, _market: Option<Market>) -> Result<(), Fault> {
+        Err(Fault::new(FaultKind::Refused, format!("this cluster cannot label {node}")))
+    }
 }
 
 pub trait Store {

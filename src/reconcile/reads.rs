@@ -17,7 +17,7 @@ use super::{
     memory::Memory,
     ports::{Answers, CONCURRENCY},
 };
-use crate::model::{Facts, Fault, FaultKind, SignedDuration, Timestamp};
+use crate::model::{Answer, Facts, Fault, FaultKind, SignedDuration, Timestamp};
 
 /// Puts what a read has found in its place.
 pub(super) type Finding = Box<dyn FnOnce(&mut Memory)>;
@@ -95,9 +95,20 @@ impl<'r, 'a> Round<'r, 'a> {
         place: Place<K, V>,
         read: impl AsyncFnOnce(&K) -> Result<V, Fault> + 'a,
     ) {
+        self.one_if_any(what, key, place, async move |key| read(key).await.map(Some));
+    }
+
+    /// The same, of something that may not exist.
+    pub fn one_if_any<K: Clone + Ord + 'static, V: 'static>(
+        &mut self,
+        what: &'static str,
+        key: K,
+        place: Place<K, V>,
+        read: impl AsyncFnOnce(&K) -> Answer<V> + 'a,
+    ) {
         let asked = key.clone();
         let answers = async move {
-            let answer = read(&asked).await.map(Some);
+            let answer = read(&asked).await;
             vec![(asked, answer)]
         };
         let read = self.learning(what, vec![key], SignedDuration::ZERO, place, answers);

@@ -1,10 +1,13 @@
 //! The cluster: nodes, workloads, a scheduler, disruption budgets and volumes.
 
-use std::sync::Arc;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use smol_str::{SmolStr, format_smolstr};
 
-use super::{Happening, Seconds, State};
+use super::{Happening, Instance, Seconds, State};
 use crate::model::{
     Budget, Fault, FaultKind, InstanceId, Node, NodeMarks, NodeName, Nodes, Owner, Pod, PodId, Uid, Volume, Zone,
 };
@@ -15,9 +18,17 @@ pub struct Cluster {
     pub workloads: Vec<Workload>,
     /// The node that the daemon runs on.
     pub own_node: Option<NodeName>,
-    pods: Vec<SimPod>,
-    /// Volumes of pods that are gone, and until when they stay attached.
-    detaching: Vec<(InstanceId, Seconds)>,
+    /// The daemon has only the RBAC rights of version 0.1.
+    pub old_rights: bool,
+    pub(super) pods: Vec<SimPod>,
+    /// For the workloads that have any, by index.
+    habits: BTreeMap<usize, Habits>,
+    /// The nodes that somebody has labelled by hand.
+    pub(super) licensed: BTreeSet<InstanceId>,
+    /// The serial number of the pod whose eviction was last accepted.
+    last_evicted: u64,
+    /// Volumes of pods that are gone, by the pod's name, and until when they stay attached.
+    pub(super) detaching: Vec<(InstanceId, SmolStr, Seconds)>,
     /// A pod may be missing, or able to get a node.
     unsettled: bool,
 }
@@ -39,16 +50,34 @@ pub struct Workload {
     pub zone: Option<Zone>,
 }
 
-struct SimPod {
-    serial: u64,
-    workload: usize,
+/// More about a [`Workload`], whose fields are fixed.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Habits {
+    /// What each pod requests, in thousandths of a core.
+    pub cpu: u64,
+    /// It selects a label that only nodes labelled by hand have.
+    pub licensed: bool,
+    /// It runs on the nodes of every group.
+    pub roams: bool,
+    /// How much longer than others its pods take to become Ready.
+    pub warm_up: Seconds,
+    /// It is a Job, which is done at this time.
+    pub job_until: Option<Seconds>,
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SimPod {
+    pub serial: u64,
+    pub workload: usize,
     /// Its instance, and when it was scheduled there.
-    place: Option<(InstanceId, Seconds)>,
-    evicted: Option<Seconds>,
+    pub place: Option<(InstanceId, Seconds)>,
+    pub evicted: Option<Seconds>,
 }
 
 impl SimPod {
-    fn is_on(&self, id: &InstanceId) -> bool {
+    pub fn is_on(&self, id: &InstanceId) -> bool {
         self.place.as_ref().is_some_and(|(instance, _)| instance == id)
     }
 }
@@ -58,6 +87,35 @@ impl Cluster {
         self.workloads.push(workload);
         self.unsettled = true;
         self.workloads.len() - 1
+    }
+
+    pub fn habits(&self, workload: usize) -> Habits {
+        self.habits.get(&workload).copied().unwrap_or_default()
+    }
+
+    pub fn change_habits(&mut self, workload: usize, change: impl FnOnce(&mut Habits)) {
+        change(self.habits.entry(workload).or_default());
+        self.unsettled = true;
+    }
+
+    /// Labels the node by hand.
+    pub fn license(&mut self, id: InstanceId) {
+        self.licensed.insert(id);
+        self.unsettled = true;
+    }
+
+    pub fn pods(&self) -> &[SimPod] {
+        &self.pods
+    }
+
+    /// The pod that a [`Happening::Evicting`] is about.
+    pub fn being_evicted(&self) -> Option<&SimPod> {
+        self.pods.iter().find(|pod| pod.serial == self.last_evicted)
+    }
+
+    pub(super) fn pod_id(&self, pod: &SimPod) -> PodId {
+        let name = format_smolstr!("{}-{}", self.workloads[pod.workload].name, pod.serial);
+        PodId { namespace: "default".into(), uid: name.as_str().into(), name }
     }
 
     pub fn change_workloads(&mut self, change: impl FnMut(&mut Workload)) {
@@ -74,7 +132,7 @@ impl Cluster {
     }
 
     pub fn has_volumes_on(&self, id: &InstanceId) -> bool {
-        self.detaching.iter().any(|(instance, _)| instance == id)
+        self.detaching.iter().any(|(instance, ..)| instance == id)
     }
 
     pub fn change_node(&mut self, id: &InstanceId, change: impl FnOnce(&mut Node)) {
@@ -105,7 +163,7 @@ impl Cluster {
     }
 
     pub(super) fn attachments(&self) -> impl Iterator<Item = NodeName> {
-        self.detaching.iter().filter_map(|(id, _)| Some(self.nodes.get(id)?.name.clone()))
+        self.detaching.iter().filter_map(|(id, ..)| Some(self.nodes.get(id)?.name.clone()))
     }
 }
 
@@ -140,15 +198,18 @@ impl State {
         while let Some(&SimPod { workload, evicted, .. }) = self.cluster.pods.get(index) {
             let Workload { stuck, ref zone, .. } = self.cluster.workloads[workload];
             let has_volume = zone.is_some();
-            if evicted.is_some_and(|evicted| !stuck && self.reached(evicted + self.timings.pod_stop)) {
-                let place = self.cluster.pods.remove(index).place.filter(|_| has_volume);
-                self.cluster.detaching.extend(place.map(|(id, _)| (id, self.now + self.timings.volume_detach)));
+            let is_done = self.cluster.habits(workload).job_until.is_some_and(|end| self.reached(end));
+            if is_done || evicted.is_some_and(|evicted| !stuck && self.reached(evicted + self.timings.pod_stop)) {
+                let pod = self.cluster.pods.remove(index);
+                let (name, until) = (self.cluster.pod_id(&pod).name, self.now + self.timings.volume_detach);
+                self.cluster.detaching.extend(pod.place.filter(|_| has_volume).map(|(id, _)| (id, name, until)));
+                self.cluster.unsettled |= self.cluster.habits(workload).cpu > 0;
             } else {
                 index += 1;
             }
         }
         let detaching = std::mem::take(&mut self.cluster.detaching);
-        self.cluster.detaching = detaching.into_iter().filter(|(_, until)| !self.reached(*until)).collect();
+        self.cluster.detaching = detaching.into_iter().filter(|(.., until)| !self.reached(*until)).collect();
         if std::mem::take(&mut self.cluster.unsettled) {
             self.start_missing_pods();
             self.schedule();
@@ -157,7 +218,8 @@ impl State {
 
     fn start_missing_pods(&mut self) {
         for workload in 0..self.cluster.workloads.len() {
-            let Some(replicas) = self.cluster.workloads[workload].replicas else { continue };
+            let is_done = self.cluster.habits(workload).job_until.is_some_and(|end| self.reached(end));
+            let Some(replicas) = self.cluster.workloads[workload].replicas.filter(|_| !is_done) else { continue };
             let present =
                 self.cluster.pods.iter().filter(|pod| pod.workload == workload && pod.evicted.is_none()).count();
             for _ in present..replicas as usize {
@@ -172,11 +234,7 @@ impl State {
         for index in 0..self.cluster.pods.len() {
             let cluster = &self.cluster;
             let Some(pod) = cluster.pods.get(index).filter(|pod| pod.place.is_none()) else { continue };
-            let workload = &cluster.workloads[pod.workload];
-            let in_reach = self.groups[workload.group]
-                .instances
-                .iter()
-                .filter(|i| workload.zone.as_ref().is_none_or(|zone| *zone == i.member.zone));
+            let in_reach = self.reach_of(pod.workload).filter(|it| self.has_room(it, pod.workload, |_| true));
             let nodes = in_reach.filter_map(|instance| Some((instance.id(), cluster.nodes.get(instance.id())?)));
             let open = nodes.filter(|(_, node)| node.ready && !node.marks.flags.cordoned && !node.doomed);
             let best = open.min_by_key(|(id, node)| (node.marks.waiting_taint, cluster.pods_on(id)));
@@ -184,27 +242,57 @@ impl State {
         }
     }
 
+    /// The instances that a workload's selectors and volume allow.
+    pub fn reach_of(&self, workload: usize) -> impl Iterator<Item = &Instance> {
+        let (Workload { group, zone, .. }, habits) = (&self.cluster.workloads[workload], self.cluster.habits(workload));
+        let groups = if habits.roams { &self.groups[..] } else { &self.groups[*group..=*group] };
+        groups.iter().flat_map(|group| &group.instances).filter(move |instance| {
+            zone.as_ref().is_none_or(|zone| *zone == instance.member.zone)
+                && (!habits.licensed || self.cluster.licensed.contains(instance.id()))
+        })
+    }
+
+    /// In thousandths of a core.
+    pub(super) fn cpu_of(&self, instance: &Instance) -> u64 {
+        self.catalog.types.get(&instance.member.instance_type).map_or(0, |(size, _)| u64::from(size.vcpus) * 1000)
+    }
+
+    /// Whether one more of the workload's pods fits beside those of the instance's that `counts`.
+    pub fn has_room(&self, instance: &Instance, workload: usize, counts: impl Fn(&SimPod) -> bool) -> bool {
+        let present = self.cluster.pods.iter().filter(|pod| pod.is_on(instance.id()) && counts(pod));
+        let cpu = |workload| self.cluster.habits(workload).cpu;
+        cpu(workload) == 0 || present.map(|pod| cpu(pod.workload)).sum::<u64>() + cpu(workload) <= self.cpu_of(instance)
+    }
+
+    /// When it becomes Ready, if it has a node.
+    pub fn ready_at(&self, pod: &SimPod) -> Option<Seconds> {
+        let warm_up = self.cluster.habits(pod.workload).warm_up;
+        Some((pod.place.as_ref()?.1 + self.timings.pod_start).saturating_add(warm_up))
+    }
+
+    pub fn is_ready(&self, pod: &SimPod) -> bool {
+        pod.evicted.is_none() && self.ready_at(pod).is_some_and(|at| at <= self.now)
+    }
+
+    pub fn ready_pods(&self, workload: usize) -> impl Iterator<Item = &SimPod> {
+        self.cluster.pods.iter().filter(move |pod| pod.workload == workload && self.is_ready(pod))
+    }
+
     fn disruptions_allowed(&self, workload: usize) -> Option<u32> {
         let Workload { budget, replicas, .. } = self.cluster.workloads[workload];
-        let is_running = |pod: &&SimPod| {
-            pod.evicted.is_none()
-                && pod.place.as_ref().is_some_and(|(_, since)| since + self.timings.pod_start <= self.now)
-        };
-        let running: u32 =
-            self.cluster.pods.iter().filter(|pod| pod.workload == workload).filter(is_running).map(|_| 1).sum();
-        Some(budget?.saturating_sub(replicas.unwrap_or(0).saturating_sub(running)))
+        let running = || self.ready_pods(workload).map(|_| 1).sum();
+        Some(budget?.saturating_sub(replicas.unwrap_or(0).saturating_sub(running())))
     }
 
     pub(super) fn pods_of(&self, node: &NodeName) -> Vec<Pod> {
         let id = Cluster::instance_of(node);
         let describe = |pod: &SimPod| {
             let workload = &self.cluster.workloads[pod.workload];
-            let name = format_smolstr!("{}-{}", workload.name, pod.serial);
             let budget = self
                 .disruptions_allowed(pod.workload)
                 .map(|disruptions_allowed| Budget { name: workload.name.clone(), disruptions_allowed });
             Pod {
-                id: PodId { namespace: "default".into(), uid: name.as_str().into(), name },
+                id: self.cluster.pod_id(pod),
                 owner: Some(Owner {
                     kind: "ReplicaSet".into(),
                     name: workload.name.clone(),
@@ -226,11 +314,12 @@ impl State {
         else {
             return Ok(());
         };
-        let SimPod { workload, ref place, .. } = self.cluster.pods[index];
+        let SimPod { serial, workload, ref place, .. } = self.cluster.pods[index];
         if self.disruptions_allowed(workload) == Some(0) {
             return Err(Fault::new(FaultKind::Outdated, "the eviction would violate the pod's disruption budget"));
         }
         if let Some((instance, _)) = place.clone() {
+            self.cluster.last_evicted = serial;
             self.tell(Happening::Evicting(instance, workload));
         }
         self.cluster.pods[index].evicted = Some(self.now);

@@ -18,6 +18,7 @@ mod spot;
 mod surroundings;
 mod timers;
 mod trouble;
+mod workloads;
 
 use std::{
     cell::{Ref, RefCell, RefMut},
@@ -25,7 +26,7 @@ use std::{
     rc::Rc,
 };
 
-pub use cluster::{Cluster, Workload};
+pub use cluster::{Cluster, Habits, SimPod, Workload};
 pub use driver::{Daemon, Simulation};
 pub use faults::{CrashPoint, Faults};
 pub use journal::{Cause, Happening};

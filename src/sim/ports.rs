@@ -8,10 +8,10 @@ use std::{
 use super::{Cluster as SimCluster, Happening, Seconds, State, World, trouble::Call};
 use crate::{
     model::{
-        Ability, Annex, Blueprint, CloudWrite, CopyName, Fault, FaultKind, Group, GroupName, Hooks, Image,
+        Ability, Annex, Answer, Blueprint, CloudWrite, CopyName, Fault, FaultKind, Group, GroupName, Hooks, Image,
         ImageDemands, ImageId, InstanceId, InstanceType, LaunchDemands, LaunchFailure, Lookalikes, Machine, Marking,
         NodeName, Nodes, Platform, Pod, PodId, Price, Product, Record, Revision, Source, Stored, TAG, Timestamp,
-        TypeDetails, TypeInfo, Uid, ZonePrices, tally,
+        TypeDetails, TypeInfo, Uid, ZonePrices, tally, workloads,
     },
     reconcile::{Answers, Clock, Cloud, Cluster, Selection, Store},
 };
@@ -224,6 +224,34 @@ impl Cluster for World {
 
     async fn attachments(&self) -> Result<BTreeMap<NodeName, u32>, Fault> {
         self.read(Call::Pods, |state| state.cluster.attachments().map(|node| (node, 1)).collect()).await
+    }
+
+    async fn occupancy(&self, node: &NodeName) -> Answer<workloads::Occupancy> {
+        self.read(Call::Pods, |state| state.occupancy(node)).await
+    }
+
+    async fn hosts(&self) -> Answer<Vec<workloads::Host>> {
+        self.read(Call::Pods, |state| Some(state.hosts())).await
+    }
+
+    async fn disk(&self, claim: &workloads::ClaimId) -> Answer<workloads::Disk> {
+        self.read(Call::Pods, |state| state.disk(claim)).await
+    }
+
+    async fn attached(&self) -> Answer<workloads::Attached> {
+        self.read(Call::Pods, |state| Some(state.attached())).await
+    }
+
+    async fn controller(&self, workload: &workloads::WorkloadId) -> Answer<workloads::Controller> {
+        self.read(Call::Pods, |state| state.controller(workload)).await?
+    }
+
+    async fn replicas_of(
+        &self,
+        workload: &workloads::WorkloadId,
+        _: &workloads::Selector,
+    ) -> Answer<workloads::Replicas> {
+        self.read(Call::Pods, |state| state.replicas(workload)).await
     }
 
     async fn mark(&self, node: &NodeName, marking: Option<&Marking>) -> Result<(), Fault> {

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use prometheus::{IntCounterVec, Result, core::Collector};
 
 use super::registrar::Registrar;
-use crate::model::{GroupName, GroupStatus, Notice};
+use crate::model::{GroupName, GroupStatus, News, Notice};
 
 pub(super) struct Counts {
     replacements: IntCounterVec,
@@ -37,12 +37,13 @@ impl Counts {
         })
     }
 
-    pub fn add(&mut self, group: &GroupName, notice: &Notice) {
+    pub fn add(&mut self, group: &GroupName, news: &News) {
         self.open(group);
         let group = group.as_str();
-        if let Some(result) = notice.replacement_result() {
+        if let Some(result) = news.replacement_result() {
             self.replacements.with_label_values(&[group, result]).inc();
         }
+        let Some(notice) = news.notice() else { return };
         if let Some(kind) = notice.interruption_kind() {
             self.interruptions.with_label_values(&[group, kind]).inc();
         }

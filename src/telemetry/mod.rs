@@ -116,7 +116,7 @@ impl Telemetry {
             metrics.queue_messages.with_label_values::<&str>(&[disposal.into()]).inc();
         }
         for (group, news) in &report.news {
-            news.notice().into_iter().for_each(|notice| metrics.counts.add(group, notice));
+            metrics.counts.add(group, news);
             log(Some(group), news);
         }
         report.cluster_news.iter().for_each(|news| log(None, news));

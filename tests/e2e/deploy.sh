@@ -52,7 +52,7 @@ stage_chart() {
 
   local file
   deploy/render "$work"
-  for file in mm.yaml alerts.yaml; do
+  for file in mm.yaml restart-rights.yaml alerts.yaml; do
     diff --unified "deploy/$file" "$work/$file" || fail "deploy/$file has drifted from the chart: run deploy/render"
   done
 

@@ -4,6 +4,10 @@ region: us-gov-west-1
 interruptionQueue: https://sqs.example.com/1/q
 eventsOnly: true
 eventNamespace: instance-manager
+workloadTimeout: 20m
+jobWait: 1h
+restartSingleReplicas: true
+labelNodes: true
 extraArgs: [--max-surge=25%]
 extraEnv: [{ name: RUST_LOG, value: debug }]
 image: { repository: registry.example.com/minion-manager, tag: 1.2.3 }

@@ -79,6 +79,22 @@ spec:
             - name: MINION_MANAGER_EVENTS_ONLY
               value: "true"
             {{- end }}
+            {{- with .Values.workloadTimeout }}
+            - name: MINION_MANAGER_WORKLOAD_TIMEOUT
+              value: {{ . | quote }}
+            {{- end }}
+            {{- with .Values.jobWait }}
+            - name: MINION_MANAGER_JOB_WAIT
+              value: {{ . | quote }}
+            {{- end }}
+            {{- if .Values.restartSingleReplicas }}
+            - name: MINION_MANAGER_RESTART_SINGLE_REPLICAS
+              value: "true"
+            {{- end }}
+            {{- if .Values.labelNodes }}
+            - name: MINION_MANAGER_LABEL_NODES
+              value: "true"
+            {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}

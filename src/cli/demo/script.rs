@@ -115,9 +115,31 @@ fn stand_in(stage: &mut Stage) -> anyhow::Result<()> {
 }
 
 fn new_types(stage: &mut Stage) -> anyhow::Result<()> {
+    stage.happen(
+        Some(API),
+        "its pods now take three minutes to start, and have no disruption budget".into(),
+        |state| {
+            state.cluster.change_habits(API, |habits| habits.warm_up = 3 * MINUTE);
+            state.cluster.workloads.get_mut(API).into_iter().for_each(|api| api.budget = None);
+        },
+    );
     stage.happen(Some(API), format!("you tag it instance-types=\"{NEW_TYPES}\""), |state| {
         state.set_tag(API, "/instance-types", Some(NEW_TYPES));
     });
+    let is_waiting = |state: &State| {
+        let shown = state.groups.get(API).and_then(|api| state.shown.get(&api.name));
+        shown.into_iter().flatten().any(|shown| shown.label == "awaiting_workloads")
+    };
+    ensure!(stage.simulation.run_till(LONGEST_WAIT, is_waiting), "it never waited for the workload");
+    let (ready, replicas) = {
+        let state = stage.simulation.world.look();
+        (state.ready_pods(API).count(), state.cluster.workloads.get(API).and_then(|api| api.replicas).unwrap_or(0))
+    };
+    stage.say(
+        Some(API),
+        Voice::Daemon,
+        format!("has {ready} of {replicas} pods Ready, so the next node waits for the rest"),
+    );
     stage.settle(|state| {
         let mut instances = state.groups.get(API).into_iter().flat_map(|api| &api.instances);
         instances.all(|instance| NEW_TYPES.contains(instance.member.instance_type.as_str()))
@@ -158,11 +180,15 @@ impl Stage {
         Ok(self.simulation.daemon().context("the simulated daemon is down")?.overview().groups)
     }
 
-    fn happen(&mut self, group: Option<usize>, text: String, change: impl FnOnce(&mut State)) {
-        let mut state = self.simulation.world.change();
+    fn say(&self, group: Option<usize>, voice: Voice, text: String) {
+        let state = self.simulation.world.look();
         let group = group.and_then(|group| state.groups.get(group)).map(|group| &group.name);
-        self.narrator.borrow_mut().say(&state, group, Voice::World, text);
-        change(&mut state);
+        self.narrator.borrow_mut().say(&state, group, voice, text);
+    }
+
+    fn happen(&mut self, group: Option<usize>, text: String, change: impl FnOnce(&mut State)) {
+        self.say(group, Voice::World, text);
+        change(&mut self.simulation.world.change());
     }
 
     fn price_batch_type(&mut self, verb: &str, percent: i64) -> anyhow::Result<()> {

@@ -7,6 +7,7 @@ use crate::{
     plan::{
         state::{self, Job, Jobs},
         view::ClusterView,
+        workloads::Moves,
     },
 };
 
@@ -17,6 +18,7 @@ pub struct Commons {
     pub usage: Usage,
     /// No control-plane node is missing, unsteady or being replaced.
     pub control_plane_is_free: bool,
+    pub moves: Moves,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -37,7 +39,7 @@ impl Commons {
         let jobs = busy.filter_map(|(name, record)| state::load_jobs(record, cluster.notes(name)).ok());
         let usage =
             jobs.map(|jobs| Usage::of(jobs.iter(), settings, cluster.inputs.now)).fold(Usage::default(), Add::add);
-        Self { limit, usage, control_plane_is_free: cluster.control_plane.is_at_rest() }
+        Self { limit, usage, control_plane_is_free: cluster.control_plane.is_at_rest(), moves: Moves::new(snapshot) }
     }
 
     /// As a group with these stored jobs sees it: only the others' usage.

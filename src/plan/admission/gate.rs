@@ -28,8 +28,10 @@ const TO_START: &[Rule] = &[
     limits::cluster_has_a_slot,
     group_rules::cluster_is_healthy,
     group_rules::evicted_pods_have_nodes,
+    group_rules::successors_are_ready,
     limits::pods_may_be_read,
     node_rules::pods_can_go,
+    node_rules::workloads_can_go,
 ];
 
 const TO_DRAIN: &[Rule] = &[
@@ -39,8 +41,11 @@ const TO_DRAIN: &[Rule] = &[
     node_rules::pods_can_go,
     group_rules::cluster_is_healthy,
     group_rules::evicted_pods_have_nodes,
+    group_rules::successors_are_ready,
     limits::group_has_a_slot,
     limits::cluster_has_a_slot,
+    node_rules::new_nodes_are_prepared,
+    node_rules::workloads_can_go,
 ];
 
 /// Removing a spare node that runs nothing can hurt nobody.
@@ -50,7 +55,7 @@ const TO_REMOVE_AN_EMPTY_SPARE: &[Rule] =
 pub struct Gate<'a> {
     pub at: Situation<'a>,
     pub mode: &'a Mode,
-    others: &'a Commons,
+    pub others: &'a Commons,
     is_resizing: OnceCell<bool>,
 }
 

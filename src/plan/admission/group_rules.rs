@@ -3,7 +3,7 @@
 use super::request::{Refusal, Request, Verdict, require, wait_for};
 use crate::{
     model::{Reason, Why, doubling, later},
-    plan::{desired::trial, drain, situation::Situation, timing::LONGEST_BACKOFF},
+    plan::{desired::trial, drain, safeguards, situation::Situation, timing::LONGEST_BACKOFF},
 };
 
 /// A group with this many nodes serving from standby has a problem that more of them would not solve.
@@ -70,6 +70,10 @@ fn is_resizing(at: Situation<'_>) -> bool {
 
 pub fn cluster_is_healthy(request: &Request<'_>) -> Verdict {
     require(!request.at.view.cluster.unhealthy, Reason::ClusterUnhealthy)
+}
+
+pub fn successors_are_ready(request: &Request<'_>) -> Verdict {
+    safeguards::awaiting(request.at).ok_or(Refusal::Unknown)?.map_or(Ok(()), |wait| require(false, wait))
 }
 
 pub fn evicted_pods_have_nodes(request: &Request<'_>) -> Verdict {

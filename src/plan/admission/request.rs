@@ -8,6 +8,7 @@ use crate::{
     plan::{
         desired::{Goal, due::Due},
         effects::{Effect, Effects},
+        safeguards::Obstruction,
         situation::Situation,
         state::Job,
         view::Instance,
@@ -52,6 +53,8 @@ pub enum Refusal {
     Node(Box<Why>),
     /// Only another new node would give this node's pods somewhere to go.
     NoHome(Box<Blocker>),
+    /// This node may not, for the sake of its workloads.
+    Workloads(Box<Obstruction>),
     /// A fact is still to be read, its read has failed, or the group is left alone. The plan says so already.
     Unknown,
 }
@@ -98,6 +101,11 @@ impl Refusal {
         Self::Node(Box::new(why.into()))
     }
 
+    /// What must be remembered of it, even if the plan does not tell of it.
+    pub fn notes(&self) -> Effects {
+        if let Self::Workloads(obstruction) = self { obstruction.notes() } else { Effects::none() }
+    }
+
     /// What the plan says of it.
     pub fn explain(self, node: Instance<'_>) -> Effects {
         match self {
@@ -111,6 +119,7 @@ impl Refusal {
         match self {
             Self::Group(wait) => Effects::of(wait.until.map(Effect::Wake)).and(*wait),
             Self::Node(why) => (*why).into(),
+            Self::Workloads(obstruction) => obstruction.explain(),
             Self::NoHome(_) | Self::Unknown => Effects::none(),
         }
     }

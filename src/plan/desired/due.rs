@@ -81,8 +81,9 @@ pub fn nodes<'a>(at: Situation<'a>, goal: &Goal, balance: Balance) -> Vec<Due<'a
         view.fleet.iter().filter(is_free).map(with_cause).filter(|due| balance.successor(*due).is_some()).collect();
     // Nodes that must go anyway come first, so that a change of market and of type replaces each node once.
     due.sort_by_key(|Due { instance, cause }| {
+        let has_run_jobs = instance.node.is_some_and(|node| state.notes.workloads.jobs_since.contains_key(&node.name));
         let passed_over = state.passed_over.iter().position(|id| id == instance.id());
-        (view.runs_the_daemon(*instance), passed_over, *cause == Cause::Market, instance.launched())
+        (view.runs_the_daemon(*instance), has_run_jobs, passed_over, *cause == Cause::Market, instance.launched())
     });
     due
 }

@@ -79,6 +79,11 @@ impl Goal {
         state.spot.hold.is_some_and(|hold| hold.fallback) && self.patience != Patience::Forever
     }
 
+    /// Stands for all that a new node is launched from, but its market.
+    pub fn content(&self) -> &str {
+        content(&self.blueprint)
+    }
+
     /// What a trial has to prove.
     pub fn change(&self) -> Change {
         let content = self.policy().roll_outdated.then(|| content(&self.blueprint).into());

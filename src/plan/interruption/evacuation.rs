@@ -3,7 +3,9 @@
 use crate::{
     model::{Action, Pod, Reason, Steps},
     plan::{
-        drain, forced,
+        drain,
+        effects::Effects,
+        forced, safeguards,
         view::{Instance, View},
     },
 };
@@ -13,22 +15,32 @@ pub struct Evacuation<'a> {
     pub steps: Steps,
     /// The pods that are still to go; None while unknown.
     pub remaining: Option<Vec<&'a Pod>>,
-    pub reason: Option<Reason>,
+    /// The reason, and what is to be remembered.
+    pub effects: Effects,
 }
 
 impl<'a> Evacuation<'a> {
-    pub fn of(view: &View<'a>, instance: Instance<'_>) -> Self {
+    /// `has_time` tells whether critical pods may still wait for the others.
+    pub fn of(view: &View<'a>, instance: Instance<'_>, has_time: bool) -> Self {
         let Some(node) = instance.node.filter(|_| !instance.is_dead()) else {
-            return Self { steps: Vec::new(), remaining: Some(Vec::new()), reason: None };
+            return Self { steps: Vec::new(), remaining: Some(Vec::new()), effects: Effects::none() };
         };
         let pods = view.pods(Some(&node.name));
+        // A failure to read this holds nothing up.
+        let occupancy = view.workloads().occupancy(&node.name).ok().flatten();
+        let evictions = forced::to_evict(pods.unwrap_or_default(), occupancy.filter(|_| has_time));
+        let reason = (!pods.is_some_and(drain::is_empty)).then(|| Reason::Draining(node.name.clone()));
         let marking = forced::marking(view.group.name.clone());
         let cordon =
             (node.marks.with(Some(&marking)) != node.marks).then(|| Action::Mark(node.name.clone(), Some(marking)));
         Self {
-            steps: cordon.map(Into::into).into_iter().chain(drain::evictions(pods.unwrap_or_default())).collect(),
+            steps: cordon
+                .into_iter()
+                .chain(evictions.map(|pod| Action::Evict(pod.id.clone())))
+                .map(Into::into)
+                .collect(),
             remaining: pods.map(|pods| pods.iter().filter(|pod| pod.must_move()).collect()),
-            reason: (!pods.is_some_and(drain::is_empty)).then(|| Reason::Draining(node.name.clone())),
+            effects: Effects::of(reason).and(occupancy.map(|it| safeguards::note_claims(view, instance, it))),
         }
     }
 

@@ -2,9 +2,10 @@
 
 use super::evacuation::Evacuation;
 use crate::{
-    model::{Action, CloudWrite, Lifecycle, Notice, some_of},
+    model::{Action, CloudWrite, Lifecycle, Notice, Reason, some_of},
     plan::{
         effects::{Effect, Effects, Write},
+        safeguards,
         timing::HEARTBEAT_INTERVAL,
         view::{Instance, View},
     },
@@ -15,15 +16,20 @@ pub fn serve(view: &View<'_>, instance: Instance<'_>) -> Option<Effects> {
     let id = instance.id();
     let held = view.history.held.get(id).filter(|held| instance.is(Lifecycle::Held) && !held.completed)?;
     view.hooks().filter(|hooks| hooks.ours)?;
-    let Evacuation { mut steps, remaining, reason } = Evacuation::of(view, instance);
-    let mut effects = Effects::of(Effect::Busy).and(reason);
+    // A spot warning leaves less time than the hook does.
+    let has_time = !instance.warned && !view.has_passed(view.settings.drain_timeout / 2, held.since);
+    let Evacuation { mut steps, remaining, effects } = Evacuation::of(view, instance, has_time);
+    let is_overdue = view.has_passed(view.settings.drain_timeout, held.since);
+    let awaits_volumes =
+        !is_overdue && remaining.as_ref().is_some_and(Vec::is_empty) && safeguards::hook_awaits_volumes(view, instance);
+    let mut effects = effects.and(Effect::Busy).and(awaits_volumes.then(|| Reason::Draining(instance.name())));
     let complete = CloudWrite::CompleteHook(id.clone()).into();
     match remaining {
-        Some(pods) if pods.is_empty() => {
+        Some(pods) if pods.is_empty() && !awaits_volumes => {
             steps.extend((!instance.is_dead()).then(|| Action::ConfirmEmpty(id.clone()).into()));
             steps.push(complete);
         }
-        Some(pods) if view.has_passed(view.settings.drain_timeout, held.since) => {
+        Some(pods) if is_overdue => {
             effects.add(Notice::HookTimedOut { instance: id.clone(), pods: some_of(pods.iter().map(|pod| &pod.id)) });
             effects.add(Write::Urgent(vec![complete]));
         }

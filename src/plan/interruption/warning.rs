@@ -7,6 +7,7 @@ use crate::{
         desired::{Mode, mode::has_our_nodes},
         drain,
         effects::{Effect, Effects, Write},
+        forced::CRITICAL_PODS_WAIT,
         replacement::start,
         situation::Situation,
         state::{Memo, Stage, Standby},
@@ -31,10 +32,10 @@ pub fn serve(at: Situation<'_>, mode: &Mode, instance: Instance<'_>) -> Effects 
     let (view, id) = (at.view, instance.id());
     hook::serve(view, instance).unwrap_or_else(|| match at.state.warned.get(id) {
         Some(since) if view.has_passed(WARNING_LIFETIME, *since) && !instance.is_dead() => reprieve(at, instance),
-        Some(_) => {
-            let evacuation = Evacuation::of(view, instance);
+        Some(since) => {
+            let evacuation = Evacuation::of(view, instance, !view.has_passed(CRITICAL_PODS_WAIT, *since));
             let successor = (!at.state.jobs.is_old(id)).then(|| replace(at, mode, instance, evacuation.is_over()));
-            Effects::of(evacuation.reason).and(Write::Urgent(evacuation.steps)).and(successor)
+            evacuation.effects.and(Write::Urgent(evacuation.steps)).and(successor)
         }
         None if instance.is(Lifecycle::Standby) && !at.state.jobs.is_old(id) => {
             Reason::UnexplainedStandby(id.clone()).into()
@@ -48,8 +49,8 @@ pub fn serve_without_record(view: &View<'_>) -> Effects {
     let serve = |instance: Instance<'_>| {
         let is_warned = (instance.warned && has_our_nodes(view)) || instance.is_marked_as_interrupted();
         hook::serve(view, instance).or_else(|| {
-            let evacuation = is_warned.then(|| Evacuation::of(view, instance))?;
-            Some(Effects::of(evacuation.reason).and(Write::Urgent(evacuation.steps)).and(Effect::Busy))
+            let evacuation = is_warned.then(|| Evacuation::of(view, instance, false))?;
+            Some(evacuation.effects.and(Write::Urgent(evacuation.steps)).and(Effect::Busy))
         })
     };
     view.fleet.iter().filter(|instance| !instance.is(Lifecycle::Leaving)).map(serve).collect()

@@ -8,12 +8,13 @@ use crate::{
             Goal, Mode,
             due::{self, Balance},
         },
-        drain,
         effects::{Effects, Write},
         room,
+        safeguards::{self, Successor},
         situation::Situation,
         state::{Discard, Job, Memo, Stage},
         view::Instance,
+        workloads::Moves,
     },
 };
 
@@ -57,13 +58,19 @@ fn retire(at: Situation<'_>, goal: &Goal, mut spares: Vec<Instance<'_>>) -> Effe
             effects.add(Reason::AwaitingNewcomer(spare.name()));
             continue;
         }
-        let Some(pods) = at.view.pods_on(spare) else { break };
-        match spare.node.and_then(|_| drain::node_blocker(at, spare)).or_else(|| drain::pod_blocker(pods)) {
-            Some(blocker) => effects.add(Reason::NodeBlocked(spare.name(), blocker)),
-            None => {
-                let stage = Stage::Discard(Discard::Entering { sent: at.view.now });
-                return effects.and(at.adopt(at.new_job(spare, stage, Cause::Spare, goal.aim, goal.aim)));
-            }
+        let job = at.new_job(
+            spare,
+            Stage::Discard(Discard::Entering { sent: at.view.now }),
+            Cause::Spare,
+            goal.aim,
+            goal.aim,
+        );
+        // This only chooses. The drain asks the gate, which also knows of the other groups' drains.
+        let hindrance = |_| safeguards::hindrance(at, goal, &Moves::default(), spare, Successor::Of(&job));
+        match spare.node.map_or(Some(None), hindrance) {
+            Some(Some(why)) => effects.add(why),
+            Some(None) => return effects.and(at.adopt(job)),
+            None => break,
         }
     }
     effects

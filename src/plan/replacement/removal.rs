@@ -3,12 +3,13 @@
 use super::{next::Next, undo};
 use crate::{
     model::{
-        Lifecycle, Notice, Pod, Purpose, Reason, Setback, SignedDuration, Timestamp, doubling, later, seconds, some_of,
+        Lifecycle, Notice, Purpose, Reason, Setback, SignedDuration, Timestamp, Wait, doubling, later, seconds, some_of,
     },
     plan::{
         admission::{Ask, Gate, Permit, Refusal},
         drain,
-        effects::{Effects, Write},
+        effects::{Effect, Effects, Write},
+        safeguards::{self, Drainage},
         situation::Situation,
         state::{Job, Removal, Retry, Sent, Stage, Standby},
         timing::LONGEST_BACKOFF,
@@ -19,22 +20,34 @@ use crate::{
 /// After this many failed drains a node gives up its slot.
 const DRAINS_PER_SLOT: u32 = 3;
 
-pub fn begin(view: &View<'_>, job: Job, permit: Permit) -> Next {
+pub fn begin(at: Situation<'_>, job: Job, permit: Permit) -> Next {
     let (notice, stage) = (Notice::DrainStarted(job.subject()), job.stage.removing(Removal::Draining));
-    Next::go(view, job, stage).with(permit.redeem()).with(notice)
+    let notes = safeguards::begin_drain(at, &job);
+    Next::go(at.view, job, stage).with(permit.redeem()).with(notice).with(notes)
 }
 
 pub fn removing(gate: &Gate<'_>, job: Job, old: Instance<'_>, removal: Removal) -> Next {
+    let drainage = Drainage::of(gate.at, &job, old);
+    remove(gate, job, old, removal, &drainage).with(drainage.notes())
+}
+
+fn remove(gate: &Gate<'_>, job: Job, old: Instance<'_>, removal: Removal, drainage: &Drainage<'_>) -> Next {
     let (at, view) = (gate.at, gate.at.view);
-    let pods = view.pods(job.node.as_ref());
-    let is_empty = pods.is_some_and(drain::is_empty);
     let is_ready = gate.mode.may_remove_nodes()
         && is_cordoned(old)
-        && is_empty
+        && drainage.is_empty()
         && (job.is_discard() || can_spare(at, &job, old))
-        && drain::volumes_are_detached(view, old, pods.unwrap_or_default());
+        && drainage.volumes_are_detached();
     let Removal::Terminating(sent) = removal else {
-        return if is_ready { terminate(view, job, view.now) } else { draining(gate, job, old, pods) };
+        return match is_ready.then(|| drainage.traffic_ends()).flatten() {
+            Some(None) => terminate(view, job, view.now),
+            // This wait has an end of its own, so the drain's deadline does not cut it short.
+            Some(Some(end)) => {
+                let wait = Wait::until(end, Reason::Draining(job.subject()));
+                Next::Wait(job, wait, Effect::Wake(end).into())
+            }
+            None => draining(gate, job, old, drainage),
+        };
     };
     let is_overdue = view.has_had_a_try() && view.now >= job.deadline(view.settings);
     // A split that has moved ahead of the termination must go back at once.
@@ -52,8 +65,9 @@ pub fn removing(gate: &Gate<'_>, job: Job, old: Instance<'_>, removal: Removal) 
     }
 }
 
-fn draining(gate: &Gate<'_>, job: Job, old: Instance<'_>, pods: Option<&[Pod]>) -> Next {
-    let (at, view, known) = (gate.at, gate.at.view, pods.unwrap_or_default());
+fn draining(gate: &Gate<'_>, job: Job, old: Instance<'_>, drainage: &Drainage<'_>) -> Next {
+    let (at, view) = (gate.at, gate.at.view);
+    let pods = gate.mode.goal().and_then(|goal| safeguards::binding_pods(view, goal, old));
     if gate.mode.stop().is_some() {
         return undo::give_up(gate, job, Setback::Stopped);
     } else if !gate.mode.may_remove_nodes() {
@@ -63,16 +77,18 @@ fn draining(gate: &Gate<'_>, job: Job, old: Instance<'_>, pods: Option<&[Pod]>) 
     } else if job.terminates_first() && view.purpose != Purpose::ControlPlane && old.node.is_some() {
         // It has joined after all.
         return undo::abandon(gate, &job, Setback::Cancelled);
-    } else if let Some(blocker) = drain::lasting_blocker(known) {
+    } else if let Some(blocker) = pods.as_deref().and_then(drain::lasting_blocker) {
         return fail(at, job, blocker.to_string());
+    } else if let Some((obstacle, notes)) = drainage.obstacle() {
+        return fail(at, job, obstacle.to_string()).with(notes);
     }
     let can_spare = can_spare(at, &job, old);
     if view.now >= job.deadline(view.settings) {
-        return fail(at, job, cause_of_timeout(old, pods, can_spare));
+        return fail(at, job, cause_of_timeout(old, drainage, can_spare));
     }
     // The pods were read after the cordon was seen, so none can have come since.
-    let may_evict = is_cordoned(old) && can_spare && drain::stranded_pod(at, &job, known).is_none();
-    let evictions = may_evict.then(|| drain::remember_evicted(at, known).and(Write::Alone(drain::evictions(known))));
+    let may_evict = is_cordoned(old) && can_spare && pods.is_some();
+    let evictions = may_evict.then(|| drainage.step(&job, &gate.others.moves));
     wait(view, job).with(evictions)
 }
 
@@ -93,14 +109,12 @@ fn can_spare(at: Situation<'_>, job: &Job, old: Instance<'_>) -> bool {
     }
 }
 
-fn cause_of_timeout(old: Instance<'_>, pods: Option<&[Pod]>, can_spare: bool) -> String {
-    match pods {
+fn cause_of_timeout(old: Instance<'_>, drainage: &Drainage<'_>, can_spare: bool) -> String {
+    match drainage.pods {
         None => "its pods could not be read".into(),
-        Some(pods) if !can_spare && !drain::is_empty(pods) => {
-            "the group has too little usable capacity for its pods".into()
-        }
-        Some(pods) if !drain::is_empty(pods) => {
-            let staying = some_of(pods.iter().filter(|pod| pod.must_move()).map(|pod| &pod.id));
+        Some(_) if !can_spare && !drainage.is_empty() => "the group has too little usable capacity for its pods".into(),
+        Some(_) if !drainage.is_empty() => {
+            let staying = some_of(drainage.remaining().into_iter().map(|pod| &pod.id));
             format!("--drain-timeout is over, and it still runs {staying}")
         }
         Some(_) if !is_cordoned(old) => "it could not be cordoned".into(),
@@ -154,13 +168,17 @@ pub fn deferred(gate: &Gate<'_>, job: Job, old: Instance<'_>, retry: Retry) -> N
         return Next::go(view, job, Stage::Standby(Standby::AwaitingNew));
     }
     let is_due = view.now >= retry.at && old.is(Lifecycle::Standby);
+    let is_overdue = view.has_passed(view.settings.join_timeout, job.entered);
     let refusal = match gate.admit(Ask::Drain { job: &job, old }) {
-        Ok(permit) if is_due && (job.is_discard() || at.capacity.can_spare(&job)) => return begin(view, job, permit),
+        Ok(permit) if is_due && (job.is_discard() || at.capacity.can_spare(&job)) => return begin(at, job, permit),
+        Err(Refusal::Workloads(obstruction)) if !job.is_discard() && undo::is_due(at, &obstruction, is_overdue) => {
+            return undo::give_up_on_workloads(gate, job, *obstruction);
+        }
         verdict => verdict.err(),
     };
     // A slot is kept only through a wait that has an end.
-    let is_blocked =
-        matches!(refusal, Some(Refusal::Node(_) | Refusal::NoHome(_))) || gate.mode.active_goal().is_none();
+    let is_blocked = matches!(refusal, Some(Refusal::Node(_) | Refusal::NoHome(_) | Refusal::Workloads(_)))
+        || gate.mode.active_goal().is_none();
     let has_slot = retry.has_slot && !is_blocked && !is_due && !view.has_passed(view.settings.join_timeout, retry.at);
     let stage = job.stage.deferred(Retry { has_slot, ..retry }).unwrap_or(job.stage);
     let reason = Reason::ServingFromStandby(job.subject());

@@ -65,13 +65,16 @@ fn ready_to_drain(gate: &Gate<'_>, job: Job, old: Instance<'_>) -> Next {
         Err(Refusal::NoHome(blocker)) if is_overdue || at.state.jobs.len() == 1 => {
             return undo::give_up_on_blocker(gate, job, old, *blocker);
         }
+        Err(Refusal::Workloads(obstruction)) if undo::is_due(at, &obstruction, is_overdue) => {
+            return undo::give_up_on_workloads(gate, job, *obstruction);
+        }
         Err(refusal) if !is_overdue => return Next::in_progress(view, job).with(refusal.explain(old)),
         verdict => verdict,
     };
     let job = assign::accept_other_market(at, job);
     let judgement = gate.mode.active_goal().map(|goal| trial::judge(at, goal, &job));
     match verdict {
-        Ok(permit) => removal::begin(view, job, permit),
+        Ok(permit) => removal::begin(at, job, permit),
         Err(_) => Next::go(view, job, Stage::Standby(Standby::Deferred(Retry { at: view.now, has_slot: false }))),
     }
     .with(judgement)

@@ -11,8 +11,8 @@ use crate::{
             due::{self, Balance, Due},
             retreat,
         },
-        drain,
         effects::{Effect, Effects},
+        safeguards::{self, Successor},
         situation::Situation,
         state::{Job, Memo, Removal, Stage, Standby, Surge},
         view::Instance,
@@ -37,7 +37,11 @@ pub fn replacements(gate: &Gate<'_>, goal: &Goal, settings_are_in_place: bool) -
     let balance = Balance::new(at, goal);
     let due = if goal.decided { due::nodes(at, goal, balance) } else { Vec::new() };
     if due.is_empty() {
-        let forget = || Effects::of(Memo::Evicted(Default::default())).and(Memo::PassedOver(Vec::new()));
+        let forget = || {
+            Effects::of(Memo::Evicted(Default::default()))
+                .and(Memo::PassedOver(Vec::new()))
+                .and(safeguards::forget_blocks(at))
+        };
         let effects = Effects::of(view.fleet.unlisted.map(|id| Reason::InstanceUnknown(id.clone())));
         return Starts { effects: effects.and(at.state.jobs.is_empty().then(forget)), ..Starts::default() };
     } else if goal.policy().not_terminate {
@@ -46,7 +50,7 @@ pub fn replacements(gate: &Gate<'_>, goal: &Goal, settings_are_in_place: bool) -
     let warnings: Effects = goal.type_warnings.iter().cloned().collect();
     Starts {
         effects: warnings.and(take_turns(gate, goal, &due, balance, settings_are_in_place)),
-        queue: if view.cluster.inputs.forecast { forecast(at, &due, balance) } else { Vec::new() },
+        queue: if view.cluster.inputs.forecast { forecast(gate, goal, &due, balance) } else { Vec::new() },
         due: due.iter().map(|due| due.instance.id().clone()).collect(),
     }
 }
@@ -86,7 +90,7 @@ fn take_turns(
             }
             Err(refusal) => {
                 blocked += 1;
-                effects.add((blocked <= MOST_NAMED).then(|| refusal.explain(due.instance)));
+                effects.add(if blocked <= MOST_NAMED { refusal.explain(due.instance) } else { refusal.notes() });
             }
         }
     }
@@ -166,16 +170,18 @@ pub fn for_never_joined(at: Situation<'_>, goal: &Goal, settings_are_in_place: b
 }
 
 /// Every replacement to come, as if nothing but blockers held the group up.
-fn forecast(at: Situation<'_>, due: &[Due<'_>], mut balance: Balance) -> Vec<Queued> {
+fn forecast(gate: &Gate<'_>, goal: &Goal, due: &[Due<'_>], mut balance: Balance) -> Vec<Queued> {
     let mut queue = Vec::new();
     for due @ &Due { instance, .. } in due {
         let Some(market) = balance.successor(*due) else { continue };
-        let blocker = drain::node_blocker(at, instance).or_else(|| drain::pod_blocker(at.view.pods_on(instance)?));
-        if blocker.is_none() {
+        let blocked =
+            safeguards::hindrance(gate.at, goal, &gate.others.moves, instance, Successor::Expected(market)).flatten();
+        let mut impacts = Vec::new();
+        if blocked.is_none() {
             balance = balance.after_replacing(instance, market);
+            impacts = safeguards::impacts(gate.at.view, instance);
         }
-        let blocked = blocker.map(|blocker| Reason::NodeBlocked(instance.name(), blocker).into());
-        queue.push(Queued { instance: instance.id().clone(), market, blocked });
+        queue.push(Queued { instance: instance.id().clone(), market, blocked, impacts });
     }
     queue
 }

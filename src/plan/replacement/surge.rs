@@ -7,9 +7,9 @@ use crate::{
     plan::{
         admission::{Ask, Gate, Refusal},
         desired::Goal,
-        drain,
         effects::{Effects, Shift, Write},
         room,
+        safeguards::{self, Successor},
         situation::Situation,
         state::{Job, Lower, Stage, Standby, Surge},
         view::Instance,
@@ -54,7 +54,7 @@ pub fn awaiting_new(gate: &Gate<'_>, job: Job, old: Instance<'_>) -> Next {
     let goal = if old.warned { gate.mode.goal() } else { gate.mode.active_goal() };
     match goal {
         None if is_overdue => undo::give_up(gate, job, Setback::Cancelled),
-        Some(goal) if has_taken_traffic(at, &job) => match in_new_nodes_zone(at, goal, &job, old) {
+        Some(goal) if has_taken_traffic(at, &job) => match in_new_nodes_zone(gate, goal, &job, old) {
             Some(old) => ready_to_leave(gate, Job { old: old.id().clone(), node: Some(old.name()), ..job }, old),
             None => Next::in_progress(view, job),
         },
@@ -73,6 +73,9 @@ fn ready_to_leave(gate: &Gate<'_>, job: Job, old: Instance<'_>) -> Next {
         Some(Refusal::NoHome(blocker)) if is_overdue || at.state.jobs.len() == 1 => {
             undo::give_up_on_blocker(gate, job, old, *blocker)
         }
+        Some(Refusal::Workloads(obstruction)) if undo::is_due(at, &obstruction, is_overdue) => {
+            undo::give_up_on_workloads(gate, job, *obstruction)
+        }
         Some(refusal) if !is_overdue => Next::in_progress(view, job).with(refusal.explain(old)),
         _ if at.another_is_resizing(Some(&job)) => Next::in_progress(view, job),
         _ => Next::go(view, job, Stage::Surge(Surge::LeavingBalancer { sent: view.now, lowering_from: None })),
@@ -87,8 +90,8 @@ fn has_taken_traffic(at: Situation<'_>, job: &Job) -> bool {
 
 /// The new node lands in the emptiest zone. Retiring a node of that zone, if one will do, leaves AWS no reason to
 /// rebalance zones. None while the pods of that node are being read.
-fn in_new_nodes_zone<'a>(at: Situation<'a>, goal: &Goal, job: &Job, old: Instance<'a>) -> Option<Instance<'a>> {
-    let view = at.view;
+fn in_new_nodes_zone<'a>(gate: &Gate<'a>, goal: &Goal, job: &Job, old: Instance<'a>) -> Option<Instance<'a>> {
+    let (at, view) = (gate.at, gate.at.view);
     let zone = at.capacity.new_nodes(job).next().map(|new| &new.member.zone);
     if old.warned || zone.is_none_or(|zone| *zone == old.member.zone) {
         return Some(old);
@@ -101,7 +104,7 @@ fn in_new_nodes_zone<'a>(at: Situation<'a>, goal: &Goal, job: &Job, old: Instanc
         view.fleet.iter().filter(|other| other.is_serving() && Some(&other.member.zone) == zone && is_alike(other))
     {
         let is_free = !at.state.jobs.names(other.id()) && !view.runs_the_daemon(other);
-        if is_free && drain::node_blocker(at, other).is_none() && drain::pod_blocker(view.pods_on(other)?).is_none() {
+        if is_free && safeguards::hindrance(at, goal, &gate.others.moves, other, Successor::Of(job))?.is_none() {
             return Some(other);
         }
     }

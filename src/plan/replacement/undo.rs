@@ -5,14 +5,16 @@
 
 use super::{growth, next::Next};
 use crate::{
-    model::{Blocker, Cause, CloudWrite, Lifecycle, News, Notice, Reason, Setback, Streak, some_of},
+    model::{Blocker, Cause, CloudWrite, Lifecycle, News, Notice, Reason, Setback, Streak, Why, some_of},
     plan::{
         admission::Gate,
         effects::{Effects, Shift, Write},
         room,
+        safeguards::Obstruction,
         situation::Situation,
         state::{Discard, Job, Lower, Memo, Stage, Undo},
         view::{Instance, View},
+        workloads::blocks::Sequel,
     },
 };
 
@@ -25,13 +27,38 @@ pub fn give_up_on_blocker(gate: &Gate<'_>, job: Job, old: Instance<'_>, blocker:
     give_up(gate, job, Setback::Blocked(blocker.clone())).with(Reason::NodeBlocked(old.name(), blocker))
 }
 
+/// Whether the new node is now to be retired for it. Another job's new node may yet give the pods a home.
+pub fn is_due(at: Situation<'_>, obstruction: &Obstruction, is_overdue: bool) -> bool {
+    match obstruction.sequel {
+        Sequel::Keep => false,
+        Sequel::RetireLater => is_overdue,
+        Sequel::Retire => is_overdue || at.state.jobs.len() == 1,
+    }
+}
+
+pub fn give_up_on_workloads(gate: &Gate<'_>, job: Job, obstruction: Obstruction) -> Next {
+    let news = match obstruction.why.clone() {
+        Why::Obstructed(node, obstacle) => News::ReplacementBlocked(node, obstacle),
+        why => {
+            let notice = Notice::ReplacementFailed(job.subject(), Setback::JoinTimeout);
+            News::Explained { notice, detail: why.to_string() }
+        }
+    };
+    let told = back_off(gate.at, &job).and(news).and(obstruction.explain_and_learn());
+    take_back(gate.at, job, false, told)
+}
+
 pub fn give_up(gate: &Gate<'_>, job: Job, setback: Setback) -> Next {
-    let (at, view) = (gate.at, gate.at.view);
+    let keeps_new_node = setback == Setback::Stopped && !job.new.is_empty();
+    let told = tell(gate, &job, setback);
+    take_back(gate.at, job, keeps_new_node, told)
+}
+
+fn take_back(at: Situation<'_>, job: Job, keeps_new_node: bool, told: Effects) -> Next {
+    let view = at.view;
     if job.is_surge() && at.another_is_resizing(Some(&job)) {
         return wait(view, job);
     }
-    let keeps_new_node = setback == Setback::Stopped && !job.new.is_empty();
-    let told = tell(gate, &job, setback);
     match job.stage {
         Stage::TerminateFirst(_) => Next::done(),
         Stage::Surge(_) if keeps_new_node => Next::Done(growth::stay_larger(at, &job)),

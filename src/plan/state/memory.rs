@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{job::Job, jobs::Jobs};
 use crate::model::{
     Bars, Growth, InstanceId, Launch, Market, Notes, Proof, RaisedMax, Retreats, SpotSupply, Streak, Timestamp, Uid,
+    workloads::Note,
 };
 
 /// The fields mean what those of [`crate::model::Record`] do.
@@ -68,6 +69,7 @@ pub enum Memo {
     Bars(Bars),
     Growth(Option<Growth>),
     SettledDesired(Option<u32>),
+    Workloads(Note),
 }
 
 impl State {
@@ -95,6 +97,7 @@ impl State {
             Memo::Bars(bars) => self.notes.bars = bars,
             Memo::Retreats(retreats) => self.notes.retreats = retreats,
             Memo::Growth(growth) => self.notes.growth = growth,
+            Memo::Workloads(note) => self.notes.workloads.apply(note),
             Memo::SettledDesired(desired) => self.notes.settled_desired = desired,
         }
     }

@@ -8,7 +8,7 @@ use std::{
 use super::fleet::Fleet;
 use crate::{
     model::{GroupName, InstanceId, Lifecycle, Market, Need, Node, Notes, Purpose, Record, Want},
-    plan::decision::Inputs,
+    plan::{decision::Inputs, workloads::Reader},
 };
 
 pub struct ClusterView<'a> {
@@ -16,6 +16,7 @@ pub struct ClusterView<'a> {
     /// Over a fifth of the nodes are not Ready.
     pub unhealthy: bool,
     pub control_plane: ControlPlane<'a>,
+    pub workloads: Reader<'a>,
     claimed: BTreeMap<&'a GroupName, Vec<(&'a InstanceId, &'a Node)>>,
     wants: RefCell<Vec<Want>>,
     pod_lists_wanted: Cell<usize>,
@@ -57,6 +58,12 @@ impl<'a> ClusterView<'a> {
             inputs,
             unhealthy: not_ready * 5 > inputs.snapshot.nodes.len(),
             control_plane: ControlPlane::default(),
+            workloads: Reader::new(
+                &inputs.survey.workloads,
+                &inputs.options.workloads,
+                &inputs.snapshot.nodes,
+                inputs.now,
+            ),
             claimed,
             wants: RefCell::default(),
             pod_lists_wanted: Cell::default(),
@@ -90,7 +97,7 @@ impl<'a> ClusterView<'a> {
 
     /// How many look-ups have found nothing so far.
     pub fn wants_noted(&self) -> usize {
-        self.wants.borrow().len()
+        self.wants.borrow().len() + self.workloads.queries_noted()
     }
 
     pub fn pod_lists_wanted(&self) -> usize {
@@ -99,6 +106,7 @@ impl<'a> ClusterView<'a> {
 
     pub fn into_wants(self) -> Vec<Want> {
         let mut wants = self.wants.into_inner();
+        wants.extend(self.workloads.take_queries().into_iter().map(Want::Workloads));
         wants.sort();
         wants.dedup();
         wants

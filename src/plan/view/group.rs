@@ -15,6 +15,7 @@ use crate::{
     plan::{
         decision::Inputs,
         timing::{FIRST_TRY, READ_LAG},
+        workloads::{Known, Reader, Unknown},
     },
 };
 
@@ -90,6 +91,22 @@ impl<'a> View<'a> {
             None => self.cluster.want(want()),
         }
         None
+    }
+
+    pub fn is_requested(&self, _: &InstanceId) -> bool {
+        false
+    }
+
+    pub fn workloads(&self) -> &'a Reader<'a> {
+        &self.cluster.workloads
+    }
+
+    /// The verdict of a rule for workloads. None while it lacks a fact.
+    pub fn known<T>(&self, verdict: Known<T>) -> Option<T> {
+        if let Err(Unknown::Failed(fault)) = &verdict {
+            self.failed_reads.borrow_mut().push(Reason::ReadFailed(fault.text.clone()));
+        }
+        verdict.ok()
     }
 
     /// Why look-ups have found nothing, where that is because a read failed.
