@@ -91,5 +91,7 @@ jobs:
       - name: Publish the chart, pointing at that image
         run: |
           yq --inplace '.image.repository = strenv(REGISTRY) + "/minion-manager"' deploy/chart/values.yaml
+          RUNBOOK=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/blob/$GITHUB_REF_NAME/docs/alerts.md \
+            yq --inplace '.prometheusRule.runbookUrl = strenv(RUNBOOK)' deploy/chart/values.yaml
           helm package deploy/chart --version "$VERSION"
           helm push "minion-manager-$VERSION.tgz" "oci://$REGISTRY/charts"

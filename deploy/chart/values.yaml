@@ -17,6 +17,9 @@ interruptionQueue: ""
 # Send recommendation events and change nothing.
 eventsOnly: false
 
+# When voluntary replacements may start, such as "Mon-Fri 22:00-06:00 Europe/Berlin". Empty: always.
+window: ""
+
 # Where the recommendation events go.
 eventNamespace: default
 
@@ -35,8 +38,7 @@ labelNodes: false
 # More flags, such as --max-surge=25% or --log-format=json. `minion-manager run --help` lists them.
 extraArgs: []
 
-# More environment variables, as in a container's `env`. Each flag is one, such as MINION_MANAGER_IGNORE_PRICES, and
-# `check` in the pod sees these, but not extraArgs.
+# More environment variables, as in a container's `env`. Each flag is one, such as MINION_MANAGER_IGNORE_PRICES.
 extraEnv: []
 
 # No registry holds the bare name "minion-manager": build the Dockerfile, push it to a registry of yours, and name that.
@@ -116,3 +118,5 @@ serviceMonitor:
 prometheusRule:
   enabled: false
   labels: {}
+  # Where those on call can read docs/alerts.md. Each alert links to its own section of that page.
+  runbookUrl: https://example.com/minion-manager/docs/alerts.md

@@ -70,6 +70,14 @@ pub async fn read(aws: &Aws, which: Selection<'_>) -> Result<Vec<Group>, Fault> 
     Ok(groups)
 }
 
+pub async fn read_untagged(aws: &Aws, cluster: &str) -> Result<Vec<Group>, Fault> {
+    let request = aws.clients.scaling.describe_auto_scaling_groups().include_instances(false).max_records(PAGE);
+    let mut groups = Vec::new();
+    read_pages(aws, request, &mut groups).await?;
+    groups.retain(|group| !group.tags.contains_key(TAG) && clusters_named(&group.tags).contains(cluster));
+    Ok(groups)
+}
+
 async fn read_pages(aws: &Aws, request: GroupsRequest, groups: &mut Vec<Group>) -> Result<(), Fault> {
     each_page(async |token| {
         let raw = RawReply::default();

@@ -67,6 +67,10 @@ impl Cloud for Aws {
         groups::read(self, which).await
     }
 
+    async fn untagged_groups(&self, cluster: &str) -> Result<Vec<Group>, Fault> {
+        groups::read_untagged(self, cluster).await
+    }
+
     async fn machines(&self, instances: &[InstanceId]) -> Result<Vec<(InstanceId, Machine)>, Fault> {
         ec2::machines(self, instances).await
     }

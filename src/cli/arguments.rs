@@ -8,7 +8,7 @@ use clap::{
 };
 use itertools::Itertools;
 
-use super::{Cli, PROGRAM};
+use super::{PROGRAM, subcommands::Cli};
 
 const DEFAULT_SUBCOMMAND: &str = "run";
 const OWN_FLAGS: [&str; 4] = ["-h", "--help", "-V", "--version"];
@@ -21,14 +21,24 @@ pub fn parse(mut words: Vec<OsString>) -> Result<Cli, String> {
         words.insert(words.len().min(1), DEFAULT_SUBCOMMAND.into());
     }
     let mut program = Cli::command().mut_subcommands(|subcommand| subcommand.mut_args(unset_if_empty));
-    let matches = program.try_get_matches_from_mut(&words);
-    matches.and_then(|matches| Cli::from_arg_matches(&matches)).map_err(|error| {
-        if !error.use_stderr() {
-            error.exit();
+    #[cfg(feature = "live")]
+    if let Some(name) = words.get(1).and_then(|name| super::live::heir(&program, name)) {
+        program = program.mut_subcommand(&name, super::live::with_optional_cluster);
+        let given = program.try_get_matches_from_mut(&words).map_err(|error| mistake(&error, &program, &words))?;
+        if let Some((subcommand, given)) = program.find_subcommand(&name).zip(given.subcommand_matches(&name)) {
+            words.splice(2..2, super::live::inherited_words(subcommand, given)?);
         }
-        let subcommand = words.get(1).and_then(|name| program.find_subcommand(name));
-        format!("{}; {}", cause(&error), remedy(&error, &program, subcommand))
-    })
+    }
+    let matches = program.try_get_matches_from_mut(&words);
+    matches.and_then(|matches| Cli::from_arg_matches(&matches)).map_err(|error| mistake(&error, &program, &words))
+}
+
+fn mistake(error: &clap::Error, program: &Command, words: &[OsString]) -> String {
+    if !error.use_stderr() {
+        error.exit();
+    }
+    let subcommand = words.get(1).and_then(|name| program.find_subcommand(name));
+    format!("{}; {}", cause(error), remedy(error, program, subcommand))
 }
 
 /// A chart or a compose file leaves a variable empty when it has no value for it.

@@ -1,9 +1,9 @@
 //! `completions SHELL`.
 
-use clap::{Args, CommandFactory};
+use clap::{Args, Command};
 use clap_complete::Shell;
 
-use super::{Cli, PROGRAM, output};
+use super::{PROGRAM, output};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -21,10 +21,10 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub fn run(self) -> anyhow::Result<()> {
+    pub fn run(self, mut program: Command) -> anyhow::Result<()> {
         // The generator panics on a write that fails, so it is kept away from the pipe.
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), PROGRAM, &mut script);
+        clap_complete::generate(self.shell, &mut program, PROGRAM, &mut script);
         // clap_complete 4.6 spells a program's hyphen in two ways for bash, and so completes nothing after a subcommand.
         output::print(&String::from_utf8_lossy(&script).replace("minion__subcmd__manager", "minion__manager"))
     }

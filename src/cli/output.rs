@@ -8,7 +8,7 @@ use std::{
 use anstyle::{AnsiColor, Style};
 use anyhow::Context;
 use clap::{Args, ValueEnum};
-use comfy_table::{Table, presets};
+use comfy_table::{ContentArrangement, Table, presets};
 use serde::Serialize;
 
 pub const PLAIN: Style = Style::new();
@@ -17,6 +17,9 @@ pub const FAINT: Style = Style::new().dimmed();
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const NOTABLE: Style = AnsiColor::Yellow.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
+
+/// Tables and paragraphs are wrapped to fit a terminal of this many columns.
+const WIDTH: u16 = 120;
 
 /// What a subcommand has found. Its serialised form is the JSON output.
 pub trait Report: Serialize {
@@ -74,6 +77,20 @@ impl Page {
         self.part(style, text).blank()
     }
 
+    /// Whole lines, broken between words. Those after the first are indented further.
+    #[cfg(feature = "live")]
+    pub fn paragraph(&mut self, style: Style, indent: &str, text: impl Display) -> &mut Self {
+        let (text, mut line) = (printable(text), indent.to_owned());
+        for word in text.split(' ') {
+            if line.chars().count() + word.chars().count() > WIDTH.into() && !line.trim().is_empty() {
+                self.line(style, line.trim_end());
+                line = format!("{indent}  ");
+            }
+            line = line + word + " ";
+        }
+        self.line(style, line.trim_end())
+    }
+
     pub fn blank(&mut self) -> &mut Self {
         self.0.push('\n');
         self
@@ -87,6 +104,7 @@ impl Page {
     ) -> &mut Self {
         let mut table = Table::new();
         table.load_preset(presets::NOTHING).set_header(header).add_rows(rows.into_iter().map(|row| row.map(printable)));
+        table.set_content_arrangement(ContentArrangement::Dynamic).set_width(WIDTH - indent.len() as u16);
         for column in table.column_iter_mut() {
             column.set_padding((0, 2));
         }
@@ -113,6 +131,17 @@ pub fn complain(error: impl Display) {
 /// "1 node", "2 nodes".
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// "45s", "12m", "3h 5m", "31d 4h". A time that lies ahead by another machine's clock is "0s".
+#[cfg(feature = "live")]
+pub fn roughly(duration: crate::model::SignedDuration) -> String {
+    match (duration.as_hours() / 24, duration.as_hours() % 24, duration.as_mins() % 60) {
+        (days @ 1.., hours, _) => format!("{days}d {hours}h"),
+        (_, hours @ 1.., minutes) => format!("{hours}h {minutes}m"),
+        (_, _, minutes @ 1..) => format!("{minutes}m"),
+        _ => format!("{}s", duration.as_secs().max(0)),
+    }
 }
 
 /// Spells control characters out, so that a name can neither start a line nor steer the terminal.

@@ -12,8 +12,8 @@ use crate::{
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Not in this build, nor are status, plan, check and release: they need the `live` feature
-    #[command(aliases = ["status", "plan", "check", "release"])]
+    /// Not in this build, nor are the other commands for a real cluster: they need the `live` feature
+    #[command(aliases = ["status", "plan", "check", "pause", "resume", "retry", "replace", "release"])]
     Run(Anything),
 }
 
@@ -26,7 +26,7 @@ pub struct Anything {
 impl Command {
     pub fn run(self) -> anyhow::Result<()> {
         bail!(
-            "run, status, plan, check and release talk to AWS and Kubernetes, and this build lacks the `live` feature: \
+            "this command talks to AWS or Kubernetes, and this build lacks the `live` feature: \
              build it without --no-default-features, or try `minion-manager demo`"
         )
     }

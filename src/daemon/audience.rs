@@ -9,6 +9,11 @@ pub trait Audience {
     /// The loop is turning.
     fn alive(&self) {}
 
+    /// Returns once an operator has asked for something since it last did. It may be dropped at any point.
+    fn request(&self) -> impl Future<Output = ()> {
+        std::future::pending()
+    }
+
     /// Something has happened, in a pass or beside one.
     fn tell(&self, report: &Report);
 

@@ -8,7 +8,7 @@ use futures_util::{StreamExt, future::join, stream};
 use super::{audience::Audience, bell::Bell};
 use crate::{
     model::{
-        Fault, FaultKind, GroupName, InstanceId, Node, NodeName, Notice, Role, SignedDuration, Timestamp, later,
+        Fault, FaultKind, GroupName, InstanceId, News, Node, NodeName, Notice, Role, SignedDuration, Timestamp, later,
         minutes, seconds,
     },
     plan::forced,
@@ -156,7 +156,8 @@ impl<K: Cluster, T: Clock, A: Audience, S: Future<Output = ()> + Clone> Drainer<
             return Ok(());
         }
         if self.interruptions.is_untold(instance, self.clock.now()) {
-            let news = vec![(group.clone(), Notice::SpotWarning(instance.clone()).into())];
+            let (notice, detail) = (Notice::SpotWarning(instance.clone()), format!("{instance} is {}", node.name));
+            let news = vec![(group.clone(), News::Explained { notice, detail })];
             self.audience.tell(&Report { news, ..Report::default() });
         }
         self.cluster.mark(&node.name, Some(&forced::marking(group))).await

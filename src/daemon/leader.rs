@@ -11,6 +11,7 @@ use super::{
     audience::Audience,
     drains::{Drainer, Drains},
     mail::{Mail, Queue},
+    near_misses,
 };
 use crate::{
     model::{SignedDuration, later, seconds},
@@ -66,9 +67,11 @@ impl<C: Cloud, K: Cluster + Store, T: Clock, Q: Queue, A: Audience> Leader<C, K,
                 drainer.run().await;
             }
         };
+        let (cluster, interval) = (memory.snapshot.cluster.clone(), memory.settings.refresh_interval());
+        let lookout = near_misses::keep_looking(&ports.cloud, clock, audience, &cluster, interval);
         let passes = Passes::new(ports, memory, interruptions, self.groups_a_pass);
         let passes = keep_passing(passes, clock, audience, mail, drains, &stop);
-        join3(unless(stop.clone(), post), forced_drains, passes).await;
+        join3(unless(stop.clone(), join(post, lookout)), forced_drains, passes).await;
     }
 }
 
@@ -87,9 +90,15 @@ async fn keep_passing<C: Cloud, K: Cluster + Store, T: Clock>(
         for letter in mail.take_letters() {
             passes.memory.accept(letter, began);
         }
+        if audience.request().now_or_never().is_some() {
+            passes.memory.hurry();
+        }
         let due = passes.memory.due();
         if due > began {
-            passes.rest(unless(stop.clone(), unless(mail.arrival(), clock.sleep_until(due)))).await;
+            let pause = unless(stop.clone(), unless(mail.arrival(), clock.sleep_until(due)));
+            if passes.rest(unless(audience.request(), pause)).await.is_none() {
+                passes.memory.hurry();
+            }
             continue;
         }
         let watch = async {

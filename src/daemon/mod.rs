@@ -6,6 +6,7 @@ mod bell;
 mod drains;
 mod leader;
 mod mail;
+mod near_misses;
 #[cfg(test)]
 mod tests;
 

@@ -42,9 +42,22 @@ impl Kube {
         self.namespace = match if_allowed(by_records)? {
             Some(Some(namespace)) => Some(namespace),
             Some(None) => if_allowed(by_lease().await)?.map(|found| found.unwrap_or_else(|| USUAL_NAMESPACE.into())),
-            None => if_allowed(by_lease().await)?.flatten(),
+            None => match if_allowed(by_lease().await)? {
+                Some(found) => found,
+                None => self.usual_namespace_if_led().await?,
+            },
         };
         Ok(self)
+    }
+
+    /// For a caller who may look only into single namespaces: the usual one, unless their own has the Lease.
+    async fn usual_namespace_if_led(&self) -> Result<Option<String>, Fault> {
+        for namespace in [self.namespace(), USUAL_NAMESPACE] {
+            if if_allowed(self.get(&self.within::<Lease>(namespace), APP).await)?.flatten().is_some() {
+                return Ok(Some(namespace.into()));
+            }
+        }
+        Ok(None)
     }
 
     /// The holder of the Lease, unless it has expired by this machine's clock.

@@ -2,6 +2,7 @@
 
 mod calls;
 mod cluster;
+mod control;
 mod election;
 mod extras;
 mod faults;
@@ -35,6 +36,7 @@ use crate::{
 
 /// The name of our Lease, service account and field manager, and the value of our labels.
 pub(crate) const APP: &str = "minion-manager";
+const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const CALL_TIMEOUT: Duration = Duration::from_secs(15);
 

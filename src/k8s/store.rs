@@ -8,13 +8,12 @@ use kube::{
     api::{DeleteParams, ListParams, Preconditions},
 };
 
-use super::{APP, Kube, calls::several, entry};
+use super::{APP, Kube, MANAGED_BY_LABEL, calls::several, entry};
 use crate::{
-    model::{Annex, Digest, Fault, FaultKind, GroupName, Record, Revision, Stored},
+    model::{Annex, Digest, Fault, FaultKind, GroupName, Record, Revision, Stored, StoredRequests},
     reconcile::{Selection, Store},
 };
 
-const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
 /// Holds a digest, since a cluster's name need not be a legal label value.
 const CLUSTER_LABEL: &str = "k8s-minion-manager/cluster";
 const GROUP_ANNOTATION: &str = "k8s-minion-manager/group";
@@ -55,6 +54,10 @@ fn stored(group: GroupName, map: ConfigMap) -> (GroupName, Stored, Annex) {
 }
 
 impl Store for Kube {
+    async fn requests(&self) -> Result<StoredRequests, Fault> {
+        self.read_requests().await
+    }
+
     async fn records(&self, which: Selection<'_>) -> Result<Vec<(GroupName, Stored)>, Fault> {
         Ok(self.records_with_annexes(which).await?.into_iter().map(|(group, stored, _)| (group, stored)).collect())
     }

@@ -20,6 +20,10 @@ pub(crate) enum Cause {
     Spare,
     #[strum(to_string = "it never joined the cluster")]
     NeverJoined,
+    #[strum(to_string = "somebody has asked for its replacement")]
+    Requested,
+    #[strum(to_string = "it is older than the group's max-age")]
+    Age,
     /// The notes were lost, or a newer version wrote them.
     #[default]
     #[serde(other)]

@@ -1,6 +1,6 @@
 //! Things that happen once. [`Notice`]'s variants are fixed, so any further one is [`News`].
 
-use super::{NodeName, Notice, RetreatCause, Why, workloads::Obstacle};
+use super::{NodeName, Nodes, Notice, RetreatCause, Why, some_of, workloads::Obstacle};
 
 /// A variant's name is the Event's reason.
 #[derive(Clone, Debug, PartialEq, thiserror::Error, strum::IntoStaticStr)]
@@ -11,6 +11,8 @@ pub enum News {
     /// A notice that counts as it is, told with more than its own fields can say.
     #[error("{notice}: {detail}")]
     Explained { notice: Notice, detail: String },
+    #[error("trying again now, since {0}")]
+    BackOffEnded(&'static str),
     /// A reason that did not hold at the last pass.
     #[error("{0}")]
     Waiting(Why),
@@ -40,6 +42,7 @@ impl News {
             Self::Core(notice) | Self::Explained { notice, .. } => notice.is_warning(),
             Self::Waiting(why) => why.is_warning(),
             Self::ReplacementBlocked(..) | Self::MissingRight(_) => true,
+            Self::BackOffEnded(_) => false,
             Self::OwnersSettingsRestored { .. } => true,
             Self::GroupsUnreadable(_) | Self::NoGroups { .. } => true,
         }
@@ -72,6 +75,20 @@ impl News {
         match self {
             Self::Waiting(why) => why.core().cloned().map(Notice::Waiting),
             other => other.notice().cloned(),
+        }
+    }
+
+    /// Adds the node of each instance that it names, since people know nodes and AWS knows instances.
+    pub(crate) fn naming_nodes(self, nodes: &Nodes) -> Self {
+        let text = self.to_string();
+        let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '-').filter(|word| word.starts_with("i-"));
+        let named = words.filter_map(|id| Some((id, &nodes.get(&id.into())?.name)));
+        let names = some_of(
+            named.filter(|(_, node)| !text.contains(node.as_str())).map(|(id, node)| format!("{id} is {node}")),
+        );
+        match self {
+            Self::Core(notice) if !names.is_empty() => Self::Explained { notice, detail: names },
+            other => other,
         }
     }
 

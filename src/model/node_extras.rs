@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{InstanceId, workloads::MarketLabels};
+use super::{InstanceId, ReplaceRequest, workloads::MarketLabels};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
@@ -10,6 +10,7 @@ pub struct NodeExtras {
     /// Its marks then count as somebody else's, so that we neither undo them nor go on from them.
     pub unreadable_claim: bool,
     pub market_labels: MarketLabels,
+    pub replace: ReplaceRequest,
 }
 
 /// Only of the nodes that differ from the default, which most do not.

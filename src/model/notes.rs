@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Bars, Growth, InstanceId, JobNotes, Retreats, Timestamp};
+use super::{Bars, ControlNotes, Growth, InstanceId, JobNotes, Retreats, Timestamp};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -22,6 +22,7 @@ pub struct Notes {
     pub(crate) settled_desired: Option<u32>,
     pub(crate) protection_lifted: Option<Timestamp>,
     pub(crate) workloads: super::workloads::WorkloadNotes,
+    pub(crate) control: ControlNotes,
     /// What a newer version has written, carried through.
     #[serde(flatten)]
     unknown: Map<String, Value>,

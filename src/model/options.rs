@@ -12,6 +12,9 @@ pub struct Options {
     pub stand_ins: StandInOptions,
     #[command(flatten)]
     pub workloads: super::workloads::WorkloadFlags,
+    /// When voluntary replacements may start, such as "Mon-Fri 22:00-06:00 Europe/Berlin"; a group's tag overrides it
+    #[arg(long, env = "MINION_MANAGER_WINDOW", value_name = "WINDOW", default_value = "always")]
+    pub window: super::Window,
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{Annex, ExtrasByNode, GroupName, InstanceId, Need, Timestamp, TypeFacts, TypeWant};
+use super::{Annex, ExtrasByNode, GroupName, InstanceId, Need, StoredRequests, Timestamp, TypeFacts, TypeWant};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Survey {
@@ -22,6 +22,7 @@ pub(crate) struct Survey {
     /// `release` leaves a mixed policy's split as it is.
     pub keep_split: bool,
     pub workloads: super::workloads::WorkloadFacts,
+    pub requests: StoredRequests,
 }
 
 /// When the writes of each recent pass had all gone out, by the time of that pass, which is the time that the record

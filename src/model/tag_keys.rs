@@ -24,6 +24,8 @@ pub(crate) enum OptionalTag {
     FallbackAfter,
     CordonFirst,
     ReplaceProtected,
+    Window,
+    MaxAge,
 }
 
 /// More slips than this, and a key is taken for somebody else's.

@@ -1,7 +1,7 @@
 //! Why a group waits, and until when. [`Reason`]'s variants are fixed, so any further reason is a [`Why`].
 
 use super::{
-    InstanceType, Market, NodeName, Reason, RetreatCause, Timestamp,
+    InstanceType, Market, NodeName, Pause, Reason, RetreatCause, Timestamp, UnreadableRequests,
     workloads::{Obstacle, Unprepared},
 };
 
@@ -20,6 +20,22 @@ pub struct Wait {
 pub enum Why {
     #[error(transparent)]
     Core(#[from] Reason),
+    /// A reason that counts as it is, told with its last cause.
+    #[error("{reason}; last time, {cause}")]
+    Explained { reason: Reason, cause: String },
+    #[error("its window ({window}) is closed, and {opens}")]
+    OutsideWindow { window: String, opens: String },
+    #[error("{0}")]
+    Paused(Pause),
+    #[error(
+        "the ConfigMap minion-manager-requests {0}, and may hold a pause, so voluntary work stops: restore it or \
+         delete it, or run `minion-manager pause` and then `resume`"
+    )]
+    UnreadableRequests(UnreadableRequests),
+    #[error(
+        "the annotation k8s-minion-manager/replace on {0} is neither true nor false, so it is not followed: correct it"
+    )]
+    UnreadableReplace(NodeName),
     #[error(
         "the annotation k8s-minion-manager/claim on {0} cannot be read, so we cannot tell which of the node's marks are \
          ours: remove the annotation, and uncordon the node if nobody else has cordoned it"
@@ -59,10 +75,17 @@ pub enum Why {
 }
 
 impl Why {
+    pub(crate) fn with_cause(reason: Reason, cause: Option<&String>) -> Self {
+        match cause {
+            Some(cause) => Self::Explained { reason, cause: cause.clone() },
+            None => reason.into(),
+        }
+    }
+
     /// The value of the `reason` label.
     pub fn label(&self) -> &'static str {
         match self {
-            Self::Core(reason) => reason.label(),
+            Self::Core(reason) | Self::Explained { reason, .. } => reason.label(),
             other => other.into(),
         }
     }
@@ -70,7 +93,9 @@ impl Why {
     /// Whether somebody should look at it.
     pub fn is_warning(&self) -> bool {
         match self {
-            Self::Core(reason) => reason.is_warning(),
+            Self::Core(reason) | Self::Explained { reason, .. } => reason.is_warning(),
+            Self::UnreadableRequests(_) | Self::UnreadableReplace(_) => true,
+            Self::OutsideWindow { .. } | Self::Paused(_) => false,
             Self::UnreadableClaim(_) | Self::TypeBarred(_) => true,
             Self::NoStandIns(_) | Self::StandInsWouldHelp(_) => false,
             Self::LabelContradictsMarket { .. } => true,
@@ -98,7 +123,7 @@ impl Why {
     /// The same as a [`Reason`], if there is one for it.
     pub fn core(&self) -> Option<&Reason> {
         match self {
-            Self::Core(reason) => Some(reason),
+            Self::Core(reason) | Self::Explained { reason, .. } => Some(reason),
             _ => None,
         }
     }

@@ -5,7 +5,10 @@ use smol_str::SmolStr;
 
 use super::policy::{option_name, parse_cap, parse_types};
 use super::tag_keys::{OptionalTag, near_misses, no_such_tag};
-use super::{Exclusions, Expected, Market, Policy, TAG, Tags, UnreadableTag, parse_percent, parse_switch, parse_wish};
+use super::{
+    Exclusions, Expected, Market, Policy, SignedDuration, TAG, Tags, UnreadableTag, Window, parse_duration,
+    parse_percent, parse_switch, parse_wish,
+};
 
 /// A new tag needs a variant of [`OptionalTag`], a field here, its default in `without_options` and an arm in `set`.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +21,8 @@ pub(crate) struct Wishes {
     pub cordon_first: bool,
     /// Nor does scale-in protection.
     pub replace_protected: bool,
+    pub window: Option<Window>,
+    pub max_age: Option<SignedDuration>,
     /// Optional tags that are unreadable, unknown, there twice or misspelt. Their fields keep the default, which may
     /// not be what the owner meant, so voluntary work stops.
     pub unreadable: Vec<UnreadableTag>,
@@ -46,6 +51,8 @@ impl Wishes {
         };
         Self {
             policy,
+            window: None,
+            max_age: None,
             auto_types: false,
             excluded_types: Exclusions::default(),
             cordon_first: false,
@@ -93,11 +100,19 @@ impl Wishes {
             }
             OptionalTag::ExcludeTypes => self.excluded_types = value.parse()?,
             OptionalTag::InstanceTypes => policy.instance_types = parse_types(value)?,
+            OptionalTag::Window => self.window = given.map(str::parse).transpose()?,
+            OptionalTag::MaxAge => self.max_age = given.map(parse_max_age).transpose()?,
             OptionalTag::MaxSurge => policy.max_surge = given.map(str::parse).transpose()?,
             OptionalTag::FallbackAfter => policy.fallback_after = given.map(str::parse).transpose()?,
         }
         Ok(())
     }
+}
+
+/// With less, a group would do little but replace its nodes.
+fn parse_max_age(text: &str) -> Result<SignedDuration, Expected> {
+    let age = parse_duration(text).ok().filter(|age| *age >= SignedDuration::from_hours(1));
+    age.ok_or("expected an age from an hour to a year, in h, d or w, such as 30d")
 }
 
 impl Policy {

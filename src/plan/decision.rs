@@ -1,7 +1,7 @@
 //! What the planner is given, and what it answers.
 
 use crate::model::{
-    GroupName, InstanceId, Market, News, Notes, Operation, Options, Recommendation, Record, Settings, Shortlist,
+    Cause, GroupName, InstanceId, Market, News, Notes, Operation, Options, Recommendation, Record, Settings, Shortlist,
     Snapshot, Steps, Survey, Timestamp, Wait, Want, Why, workloads::Impact,
 };
 
@@ -50,6 +50,8 @@ pub(crate) struct GroupDecision {
     pub queue: Vec<Queued>,
     /// In a forecast only, for a group that is to have stand-in types.
     pub stand_ins: Option<Shortlist>,
+    /// The instances of older launch settings than the owner's present ones. Filled in a forecast only.
+    pub outdated: Vec<InstanceId>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -65,6 +67,7 @@ pub(crate) struct Queued {
     pub instance: InstanceId,
     /// The new node's market.
     pub market: Market,
+    pub cause: Cause,
     pub blocked: Option<Why>,
     /// What its drain would do to workloads.
     pub impacts: Vec<Impact>,
@@ -88,6 +91,7 @@ impl GroupDecision {
             recommendation: None,
             queue: Vec::new(),
             stand_ins: None,
+            outdated: Vec::new(),
         }
     }
 

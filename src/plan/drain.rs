@@ -16,7 +16,7 @@ pub fn node_blocker(at: Situation<'_>, goal: &Goal, instance: Instance<'_>) -> O
     match instance.node {
         _ if at.is_protected_by_owner(instance) && !goal.wishes.replace_protected => Some(Blocker::Protected),
         Some(node) if node.marks.foreign().cordoned || node.doomed => Some(Blocker::Cordoned),
-        Some(node) if node.ready => None,
+        Some(node) if node.ready || at.view.is_requested(instance.id()) => None,
         _ => Some(Blocker::NotReady),
     }
 }

@@ -155,6 +155,10 @@ impl Scene {
         self.snapshot.machines.extend((!is("unlisted")).then(|| (id.into(), machine)));
         self.snapshot.warnings.extend(is("warned").then(|| id.into()));
 
+        if is("requested") {
+            Arc::make_mut(&mut self.survey.node_extras).entry(id.into()).or_default().replace = ReplaceRequest::Made;
+        }
+
         let role = if is("taken") { Role::Taken } else { Role::Waiting };
         let ours = (is("taken") || is("draining")).then(|| Marking { group: "nodes".into(), role, draining: true });
         let theirs =

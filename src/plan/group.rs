@@ -3,7 +3,7 @@
 use super::{
     admission::{Commons, Gate},
     decision::{GroupDecision, Queued},
-    desired::{self, Goal, Mode, mode, retreat, shortage, trial},
+    desired::{self, Goal, Mode, mode, operator, retreat, shortage, trial},
     drain,
     effects::Effects,
     interruption, launch,
@@ -14,7 +14,7 @@ use super::{
         self, State, ownership,
         recover::{self, Recovery},
     },
-    view::View,
+    view::{Instance, View},
     writes::{cleanup, marks, max, protection},
 };
 use crate::model::{Notice, Purpose, Reason, Stored, TAG, UnreadableRecord};
@@ -56,7 +56,17 @@ pub fn decide<'a>(view: &'a View<'a>, commons: Commons) -> (GroupDecision, Commo
     progress.apply(tidying.effects);
     let others = Commons { moves: safeguards::moves(progress.at(), others.moves), ..others };
     let commons = others.with(&progress.at().state.jobs, control_plane, view.settings, view.now);
-    (GroupDecision { queue, ..progress.finish(if tidying.is_done { Keeping::NoLonger } else { keeping }) }, commons)
+    let is_outdated = |it: &Instance<'_>| mode.goal().is_some_and(|goal| goal.is_outdated(view, *it) == Some(true));
+    let outdated = view
+        .fleet
+        .iter()
+        .filter(|it| view.cluster.inputs.forecast && is_outdated(it))
+        .map(|it| it.id().clone())
+        .collect();
+    (
+        GroupDecision { queue, outdated, ..progress.finish(if tidying.is_done { Keeping::NoLonger } else { keeping }) },
+        commons,
+    )
 }
 
 struct Remembered {
@@ -106,6 +116,7 @@ fn change(progress: &mut Progress<'_>, mode: &Mode, others: &Commons) -> Vec<Que
     let was_replacing = !progress.at().state.jobs.is_empty();
     progress.run(max::follow);
     progress.run(|at| interruption::note_warnings(at, mode));
+    progress.run(|at| mode.goal().map(|goal| operator::end_back_offs(at, goal)).into());
     progress.run(drain::forget_rescheduled);
     progress.run(|at| safeguards::market_labels(at.view, mode));
     progress.run(|at| mode.goal().map(|goal| trial::watch_new_nodes(at, goal)).into());

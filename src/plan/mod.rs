@@ -42,6 +42,8 @@ mod launch;
 mod pending;
 mod progress;
 mod public;
+#[cfg(feature = "live")]
+pub(crate) mod release;
 mod replacement;
 mod room;
 mod safeguards;

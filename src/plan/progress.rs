@@ -59,7 +59,7 @@ impl<'a> Progress<'a> {
                 Effect::Tell(news) => self.decision.news.push(news),
                 Effect::Write(write) => self.pending.add(write),
                 Effect::Remember(memo) => {
-                    jobs_have_changed |= matches!(memo, Memo::AddJob(_) | Memo::Jobs(_));
+                    jobs_have_changed |= matches!(memo, Memo::AddJob(_) | Memo::Jobs(_) | Memo::EndWaits(_));
                     self.state.apply(memo);
                 }
             }
@@ -105,6 +105,9 @@ impl<'a> Progress<'a> {
             (None, Keeping::NoLonger) => StoreChange::Keep,
             (None, Keeping::AsNeeded) if !is_needed => StoreChange::Keep,
             (stored, _) => {
+                if stored.is_none() {
+                    state.notes.control.retried = view.survey.requests.retry_of(&view.group.name);
+                }
                 let (record, notes) = state::store(state);
                 let notes_are_stored = *view.cluster.notes(&view.group.name).unwrap_or(&Notes::default()) == notes;
                 if stored == Some(&record) && notes_are_stored {

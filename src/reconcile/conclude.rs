@@ -56,7 +56,7 @@ pub(super) fn conclude(
     }
     let unread = has_reason(&plan.waits, |reason| matches!(reason, Reason::ReadFailed(_)));
     news.extend(standing.set_waits(plan.waits, now).into_iter().map(News::Waiting));
-    memory.report.news.extend(news.into_iter().map(|news| (name.clone(), news)));
+    memory.report.news.extend(news.into_iter().map(|news| (name.clone(), news.naming_nodes(&memory.snapshot.nodes))));
 
     // What the queue has announced may not have shown in this read yet.
     standing.announced.take_if(|at| planned_at.duration_since(*at) >= READ_LAG);

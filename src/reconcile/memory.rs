@@ -9,8 +9,8 @@ use super::{
 };
 use crate::{
     model::{
-        Annex, Fault, GroupName, Market, News, Options, Reason, Settings, SignedDuration, Snapshot, Stored, Survey,
-        Timestamp, later, seconds,
+        Annex, Fault, GroupName, News, Options, Reason, Settings, SignedDuration, Snapshot, Stored, StoredRequests,
+        Survey, Tags, Timestamp, later, seconds,
     },
     plan::Inputs,
 };
@@ -28,8 +28,8 @@ pub(crate) struct Memory {
     pub survey: Survey,
     pub(super) standings: BTreeMap<GroupName, Standing>,
     pub(super) inbox: Inbox,
-    /// Markets to plan with as if the groups were tagged so.
-    pub(super) pretended: BTreeMap<GroupName, Market>,
+    /// Tags to plan with as if the groups had them.
+    pub pretended: BTreeMap<GroupName, Tags>,
     pub(super) last_full: Option<Timestamp>,
     /// After a pass that failed, none is due before this.
     not_before: Option<Timestamp>,
@@ -86,6 +86,25 @@ impl Memory {
     /// Takes a queue message. True if it is a new spot warning for a node of this cluster.
     pub fn accept(&mut self, letter: Letter, now: Timestamp) -> bool {
         self.inbox.accept(letter, &mut self.snapshot, &mut self.standings, &mut self.report, now)
+    }
+
+    /// Makes a pass over all groups due now.
+    pub fn hurry(&mut self) {
+        self.last_full = None;
+    }
+
+    /// A change is for all groups to see, and a `retry` also ends the wait after a write that was refused.
+    pub(super) fn follow_requests(&mut self, stored: StoredRequests) {
+        if stored.revision == self.survey.requests.revision {
+            return;
+        }
+        let before = std::mem::replace(&mut self.survey.requests, stored);
+        for (name, standing) in &mut self.standings {
+            if self.survey.requests.retry_of(name) != before.retry_of(name) {
+                standing.earlier.refused.clear();
+            }
+        }
+        self.hurry();
     }
 
     pub fn take_report(&mut self) -> Report {

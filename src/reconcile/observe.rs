@@ -17,7 +17,7 @@ use super::{
 };
 use crate::model::{
     Fault, FaultKind, Group, GroupName, Held, History, InstanceId, Lifecycle, News, Observed, Snapshot, TAG, Timestamp,
-    clusters_named, some_of, wish_name,
+    clusters_named, some_of,
 };
 
 /// The groups that a pass reads.
@@ -152,8 +152,8 @@ async fn read_due<C: Cloud, K: Cluster + Store, T>(
 }
 
 fn remember(memory: &mut Memory, mut group: Group, now: Timestamp) {
-    if let Some(market) = memory.pretended.get(&group.name) {
-        Arc::make_mut(&mut group.tags).insert(TAG.into(), wish_name(*market).into());
+    if let Some(tags) = memory.pretended.get(&group.name) {
+        Arc::make_mut(&mut group.tags).extend(tags.clone());
     }
     let groups = &mut memory.snapshot.groups;
     // The process before this one may have written until a moment ago.

@@ -82,6 +82,7 @@ impl<'a, C: Cloud, K: Cluster + Store, T: Clock> Passes<'a, C, K, T> {
 
     pub(super) async fn forecast(&mut self) -> Result<Decision, Fault> {
         let now = self.ports.clock.now();
+        self.read_requests().await?;
         let decision = self.read_and_decide(Occasion { now, full: true, forecast: true }).await?;
         for group in &decision.groups {
             self.memory.standings.entry(group.name.clone()).or_default().set_waits(group.waits.clone(), now);
@@ -92,11 +93,21 @@ impl<'a, C: Cloud, K: Cluster + Store, T: Clock> Passes<'a, C, K, T> {
     /// Plans all groups if that is due, and otherwise those with work under way. It writes nothing.
     pub async fn plan(&mut self) -> Result<Planned, Fault> {
         let now = self.ports.clock.now();
+        self.read_requests().await.inspect_err(|fault| self.memory.note_outage(fault, self.ports.clock.now()))?;
         let delay = if self.memory.inbox.take_urgency() { LONGEST_DELAY } else { SignedDuration::ZERO };
         let full = !self.memory.snapshot.releasing.is_empty() || now >= later(self.memory.full_pass_due(), delay);
         let decision = self.read_and_decide(Occasion { now, full, forecast: false }).await;
         let decision = decision.inspect_err(|fault| self.memory.note_outage(fault, self.ports.clock.now()))?;
         Ok(Planned { decision, at: now, full })
+    }
+
+    /// Before all else, so that no plan is made without a pause that was asked for before it began.
+    async fn read_requests(&mut self) -> Result<(), Fault> {
+        if !self.memory.settings.events_only {
+            let stored = self.slow_reads.beside(self.ports.cluster.requests()).await?;
+            self.memory.follow_requests(stored);
+        }
+        Ok(())
     }
 
     async fn read_and_decide(&mut self, occasion: Occasion) -> Result<Decision, Fault> {

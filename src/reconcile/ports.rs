@@ -8,8 +8,8 @@ use std::{collections::BTreeMap, sync::Arc};
 use crate::model::{
     Annex, Answer, Blueprint, CloudWrite, ExtrasByNode, Fault, FaultKind, Group, GroupName, Hooks, Image, ImageDemands,
     ImageId, InstanceId, InstanceType, LaunchDemands, LaunchFailure, Lookalikes, Machine, Market, Marking, NodeName,
-    Nodes, Pod, PodId, Price, Product, Record, Revision, Source, Stored, Timestamp, TypeDetails, TypeInfo, Uid,
-    ZonePrices,
+    Nodes, Pod, PodId, Price, Product, Record, Revision, Source, Stored, StoredRequests, Timestamp, TypeDetails,
+    TypeInfo, Uid, ZonePrices,
     workloads::{self, WorkloadId},
 };
 
@@ -37,6 +37,10 @@ pub enum Selection<'a> {
 
 pub trait Cloud {
     async fn groups(&self, which: Selection<'_>) -> Result<Vec<Group>, Fault>;
+    /// The cluster's groups that lack our wish tag, without their members.
+    async fn untagged_groups(&self, _cluster: &str) -> Result<Vec<Group>, Fault> {
+        Ok(Vec::new())
+    }
     /// Instances that EC2 does not list are left out.
     async fn machines(&self, instances: &[InstanceId]) -> Result<Vec<(InstanceId, Machine)>, Fault>;
     async fn blueprints(&self, sources: &[Source]) -> Answers<Source, Blueprint>;
@@ -137,6 +141,10 @@ pub trait Cluster {
 }
 
 pub trait Store {
+    /// What operators have asked for. Always a fresh read.
+    async fn requests(&self) -> Result<StoredRequests, Fault> {
+        Ok(StoredRequests::default())
+    }
     /// Always a fresh read.
     async fn records(&self, which: Selection<'_>) -> Result<Vec<(GroupName, Stored)>, Fault>;
     /// Fails as outdated unless the record is still at `revision`, or with None does not exist.

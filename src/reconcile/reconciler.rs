@@ -13,7 +13,7 @@ use super::{
     standing::Waiting,
 };
 use crate::{
-    model::{Fault, GroupName, Market, Options, Settings, Snapshot, Timestamp},
+    model::{Fault, GroupName, Market, Options, Settings, Snapshot, TAG, Timestamp, wish_name},
     plan::{Decision, Plan},
 };
 
@@ -46,7 +46,7 @@ impl<C: Cloud, K: Cluster + Store, T: Clock> Reconciler<C, K, T> {
 
     /// Plans as if the group's tag asked for this market. For previews.
     pub fn pretend(&mut self, group: GroupName, wish: Market) {
-        self.memory.pretended.insert(group, wish);
+        self.memory.pretended.entry(group).or_default().insert(TAG.into(), wish_name(wish).into());
     }
 
     /// From now on, passes give these groups back to their owners and touch no other.

@@ -9,6 +9,7 @@ mod cluster;
 mod driver;
 mod faults;
 mod journal;
+mod operator;
 mod pools;
 mod ports;
 mod region;
@@ -30,6 +31,7 @@ pub use cluster::{Cluster, Habits, SimPod, Workload};
 pub use driver::{Daemon, Simulation};
 pub use faults::{CrashPoint, Faults};
 pub use journal::{Cause, Happening};
+pub use operator::Operator;
 pub use pools::Pools;
 pub use region::{Catalog, Instance, ScalingGroup};
 pub use setup::{CLUSTER, GroupSpec, Shape};
@@ -141,6 +143,7 @@ pub struct State {
     pub serialises_records: bool,
     /// None without an interruption queue.
     pub queue: Option<Vec<QueuedMessage>>,
+    pub operator: Operator,
     pub witness: Option<Witness>,
     /// The calls made to AWS.
     pub calls: u64,

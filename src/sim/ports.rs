@@ -8,10 +8,11 @@ use std::{
 use super::{Cluster as SimCluster, Happening, Seconds, State, World, trouble::Call};
 use crate::{
     model::{
-        Ability, Annex, Answer, Blueprint, CloudWrite, CopyName, Fault, FaultKind, Group, GroupName, Hooks, Image,
-        ImageDemands, ImageId, InstanceId, InstanceType, LaunchDemands, LaunchFailure, Lookalikes, Machine, Marking,
-        NodeName, Nodes, Platform, Pod, PodId, Price, Product, Record, Revision, Source, Stored, TAG, Timestamp,
-        TypeDetails, TypeInfo, Uid, ZonePrices, tally, workloads,
+        Ability, Annex, Answer, Blueprint, CloudWrite, CopyName, ExtrasByNode, Fault, FaultKind, Group, GroupName,
+        Hooks, Image, ImageDemands, ImageId, InstanceId, InstanceType, LaunchDemands, LaunchFailure, Lookalikes,
+        Machine, Marking, NodeExtras, NodeName, Nodes, Platform, Pod, PodId, Price, Product, Record, ReplaceRequest,
+        Revision, Source, Stored, StoredRequests, TAG, Timestamp, TypeDetails, TypeInfo, Uid, ZonePrices, tally,
+        workloads,
     },
     reconcile::{Answers, Clock, Cloud, Cluster, Selection, Store},
 };
@@ -210,6 +211,11 @@ impl Cluster for World {
         self.read(Call::Nodes, |state| state.cluster.nodes.clone()).await
     }
 
+    fn node_extras(&self) -> Arc<ExtrasByNode> {
+        let requested = NodeExtras { replace: ReplaceRequest::Made, ..NodeExtras::default() };
+        Arc::new(self.look().operator.to_replace.iter().map(|id| (id.clone(), requested)).collect())
+    }
+
     async fn own_node(&self) -> Option<NodeName> {
         self.look().cluster.own_node.clone()
     }
@@ -268,6 +274,10 @@ impl Cluster for World {
 }
 
 impl Store for World {
+    async fn requests(&self) -> Result<StoredRequests, Fault> {
+        self.read(Call::Records, |state| state.operator.stored.clone()).await
+    }
+
     async fn records(&self, which: Selection<'_>) -> Result<Vec<(GroupName, Stored)>, Fault> {
         Ok(self.records_with_annexes(which).await?.into_iter().map(|(name, stored, _)| (name, stored)).collect())
     }

@@ -57,6 +57,11 @@ impl Queue for World {
 }
 
 impl Audience for World {
+    async fn request(&self) {
+        let bell = self.look().operator.bell.clone();
+        bell.rung().await;
+    }
+
     fn tell(&self, report: &Report) {
         let state = &mut *self.0.borrow_mut();
         if state.faults.crashed {
@@ -75,6 +80,7 @@ impl Audience for World {
     }
 
     fn show(&self, memory: &Memory, _: Result<(&Report, SignedDuration), &Fault>) {
+        self.0.borrow_mut().operator.taken.clone_from(&memory.survey.requests.revision);
         let shown = &mut self.0.borrow_mut().shown;
         shown.retain(|group, _| memory.snapshot.groups.contains_key(group));
         for group in memory.snapshot.groups.keys() {

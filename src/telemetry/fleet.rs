@@ -6,12 +6,14 @@ use strum::VariantNames;
 
 use super::registrar::Registrar;
 use crate::{
-    model::{GroupStatus, Market, Reason, Timestamp, Why},
+    model::{GroupStatus, Market, Member, Reason, Timestamp, Why},
     reconcile::{Memory, Overview},
 };
 
 pub(super) struct FleetGauges {
     instances: GaugeVec,
+    desired: GaugeVec,
+    usable: GaugeVec,
     launch_market: GaugeVec,
     cost: GaugeVec,
     savings: GaugeVec,
@@ -44,6 +46,8 @@ impl FleetGauges {
     pub fn new(new: &Registrar) -> Result<Self> {
         Ok(Self {
             instances: new.gauges("group_instances", &["group", "market"], "A group's instances by market.")?,
+            desired: new.gauges("group_desired_capacity", &["group"], "A group's desired capacity.")?,
+            usable: new.gauges("group_usable_capacity", &["group"], "The capacity of a group's Ready nodes.")?,
             launch_market: new.gauges(
                 "group_launch_market",
                 &["group", "market"],
@@ -75,6 +79,8 @@ impl FleetGauges {
     pub fn clear(&self) {
         let Self {
             instances,
+            desired,
+            usable,
             launch_market,
             cost,
             savings,
@@ -85,7 +91,8 @@ impl FleetGauges {
             on_demand_price,
             price_age,
         } = self;
-        let of_groups = [instances, launch_market, cost, savings, waiting, replacements, oldest_replacement];
+        let of_groups =
+            [instances, desired, usable, launch_market, cost, savings, waiting, replacements, oldest_replacement];
         of_groups.into_iter().chain([spot_price, on_demand_price, price_age]).for_each(GaugeVec::reset);
     }
 
@@ -107,9 +114,16 @@ impl FleetGauges {
         }
     }
 
-    /// Adds the reasons that an overview cannot hold.
+    /// Adds what an overview cannot hold: the weights, and the other reasons.
     pub fn show_waits(&self, groups: &[GroupStatus], memory: &Memory) {
         for GroupStatus { name, .. } in groups {
+            let is_ready = |member: &&Member| {
+                !member.lifecycle.is_ending() && memory.snapshot.nodes.get(&member.id).is_some_and(|node| node.ready)
+            };
+            let members = memory.snapshot.groups.get(name).map(|observed| &observed.group.members);
+            let usable =
+                members.map(|members| members.iter().filter(is_ready).map(|member| member.weight).sum::<u32>());
+            set(&self.usable, &[name.as_str()], usable);
             for wait in memory.waits(name).filter(|wait| wait.why.core().is_none()) {
                 set(&self.waiting, &[name.as_str(), wait.why.label()], Some(1));
             }
@@ -129,6 +143,7 @@ impl FleetGauges {
             set(&self.instances, &[name, market.into()], Some(instances));
             set(&self.launch_market, &[name, market.into()], group.launches.map(|launches| launches == market));
         }
+        set(&self.desired, &[name], Some(group.desired));
         set(&self.cost, &[name], group.hourly_cost.and_then(float));
         set(&self.savings, &[name], group.hourly_savings.and_then(float));
         for reason in &group.waiting {

@@ -181,7 +181,9 @@ fn the_page_names_every_metric_and_reason() {
     let families = busy(&["nodes"]).state().metrics.registry.gather();
     let metrics = families.iter().map(|family| family.name().trim_start_matches("minion_manager_"));
     let page = include_str!("../../docs/metrics.md");
-    let names = metrics.chain(Reason::VARIANTS.iter().chain(Why::VARIANTS).copied().filter(|name| *name != "core"));
+    let names = metrics.chain(
+        Reason::VARIANTS.iter().chain(Why::VARIANTS).copied().filter(|name| !["core", "explained"].contains(name)),
+    );
     let missing: Vec<_> = names.filter(|name| !page.contains(&format!("\n| `{name}` |"))).collect();
     assert!(missing.is_empty(), "docs/metrics.md has no row for {missing:?}");
 }

@@ -18,7 +18,7 @@ tests:
           - exp_labels: { severity: critical }
             exp_annotations:
               summary: No replica of minion-manager leads, so no group falls back and no node is drained.
-              runbook: docs/alerts.md#minionmanagernoleader
+              runbook_url: https://example.com/minion-manager/docs/alerts.md#minionmanagernoleader
 
   - name: no replica is scraped
     interval: 1m
@@ -38,7 +38,7 @@ tests:
           - exp_labels: { severity: critical }
             exp_annotations:
               summary: The leader of minion-manager has finished no pass for 10 minutes.
-              runbook: docs/alerts.md#minionmanagerloopstalled
+              runbook_url: https://example.com/minion-manager/docs/alerts.md#minionmanagerloopstalled
 
   - name: the leader never finishes a pass
     interval: 1m
@@ -64,7 +64,7 @@ tests:
           - exp_labels: { severity: warning, group: dry }
             exp_annotations:
               summary: dry has found no spot for about an hour.
-              runbook: docs/alerts.md#minionmanagerlongonfallback
+              runbook_url: https://example.com/minion-manager/docs/alerts.md#minionmanagerlongonfallback
       - { alertname: MinionManagerLongOnFallback, eval_time: 135m, exp_alerts: [] }
 
   - name: a node in standby has its own alert, which holds while its drain is tried again
@@ -85,14 +85,14 @@ tests:
           - exp_labels: { severity: warning, group: stuck }
             exp_annotations:
               summary: A replacement in stuck has been under way for over an hour.
-              runbook: docs/alerts.md#minionmanagerreplacementstuck
+              runbook_url: https://example.com/minion-manager/docs/alerts.md#minionmanagerreplacementstuck
       - alertname: MinionManagerNodeServingFromStandby
         eval_time: 70m
         exp_alerts:
           - exp_labels: { severity: warning, group: parked }
             exp_annotations:
               summary: A node of parked cannot be drained and is paid for beside its replacement.
-              runbook: docs/alerts.md#minionmanagernodeservingfromstandby
+              runbook_url: https://example.com/minion-manager/docs/alerts.md#minionmanagernodeservingfromstandby
 
   - name: each market has its own limit on the age of prices
     interval: 1m
@@ -107,14 +107,14 @@ tests:
           - exp_labels: { severity: warning, market: spot }
             exp_annotations:
               summary: The spot prices of minion-manager are out of date.
-              runbook: docs/alerts.md#minionmanagerpricesstale
+              runbook_url: https://example.com/minion-manager/docs/alerts.md#minionmanagerpricesstale
       - alertname: MinionManagerPricesStale
         eval_time: 60m
         exp_alerts:
           - exp_labels: { severity: warning, market: on-demand }
             exp_annotations:
               summary: The on-demand prices of minion-manager are out of date.
-              runbook: docs/alerts.md#minionmanagerpricesstale
+              runbook_url: https://example.com/minion-manager/docs/alerts.md#minionmanagerpricesstale
 
   - name: one revert is quiet, and a second fires
     interval: 1m
@@ -128,7 +128,7 @@ tests:
           - exp_labels: { severity: warning, group: nodes }
             exp_annotations:
               summary: Something keeps putting the owner's launch settings back on nodes.
-              runbook: docs/alerts.md#minionmanagerundonebyowner
+              runbook_url: https://example.com/minion-manager/docs/alerts.md#minionmanagerundonebyowner
 
   - name: only a wait that needs a person fires
     interval: 1m
@@ -143,4 +143,107 @@ tests:
           - exp_labels: { severity: warning, group: typo, reason: unreadable_tag }
             exp_annotations:
               summary: "typo has waited for 30 minutes: unreadable_tag."
-              runbook: docs/alerts.md#minionmanagergroupneedsattention
+              runbook_url: https://example.com/minion-manager/docs/alerts.md#minionmanagergroupneedsattention
+
+  - name: a group that stays short fires, and one that grows does not
+    interval: 1m
+    input_series:
+      - { series: 'minion_manager_group_desired_capacity{group="nodes"}', values: 3x40 }
+      - { series: 'minion_manager_group_usable_capacity{group="nodes"}', values: 2x40 }
+      - { series: 'minion_manager_group_desired_capacity{group="growing"}', values: 5x40 }
+      - { series: 'minion_manager_group_usable_capacity{group="growing"}', values: 2x8 5x31 }
+    alert_rule_test:
+      - { alertname: MinionManagerGroupShortOfNodes, eval_time: 15m, exp_alerts: [] }
+      - alertname: MinionManagerGroupShortOfNodes
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: { severity: critical, group: nodes }
+            exp_annotations:
+              summary: "nodes has had fewer Ready nodes than it wants for 20 minutes."
+              runbook_url: https://example.com/minion-manager/docs/alerts.md#minionmanagergroupshortofnodes
+
+  - name: workloads that do not come back fire
+    interval: 1m
+    input_series:
+      - { series: 'minion_manager_group_waiting{group="nodes",reason="awaiting_workloads"}', values: 1x40 }
+    alert_rule_test:
+      - { alertname: MinionManagerWorkloadsNotBack, eval_time: 15m, exp_alerts: [] }
+      - alertname: MinionManagerWorkloadsNotBack
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: { severity: warning, group: nodes }
+            exp_annotations:
+              summary: "Pods that were moved off a node of nodes have not come back for 20 minutes."
+              runbook_url: https://example.com/minion-manager/docs/alerts.md#minionmanagerworkloadsnotback
+
+  - name: a node that is blocked for long fires, across a short gap
+    interval: 1m
+    input_series:
+      - { series: 'minion_manager_group_waiting{group="nodes",reason="node_blocked"}', values: 1x300 stale _x5 1x480 }
+    alert_rule_test:
+      - { alertname: MinionManagerNodeBlocked, eval_time: 11h, exp_alerts: [] }
+      - alertname: MinionManagerNodeBlocked
+        eval_time: 13h
+        exp_alerts:
+          - exp_labels: { severity: warning, group: nodes }
+            exp_annotations:
+              summary: "A node of nodes has been kept from its replacement for 12 hours."
+              runbook_url: https://example.com/minion-manager/docs/alerts.md#minionmanagernodeblocked
+
+  - name: one join timeout is quiet, and two fire
+    interval: 1m
+    input_series:
+      - { series: 'minion_manager_replacements_total{group="nodes",result="join_timeout"}', values: 1x20 2x20 3x20 }
+    alert_rule_test:
+      - { alertname: MinionManagerJoinTimeouts, eval_time: 35m, exp_alerts: [] }
+      - alertname: MinionManagerJoinTimeouts
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: { severity: warning, group: nodes }
+            exp_annotations:
+              summary: "New nodes of nodes keep failing to join."
+              runbook_url: https://example.com/minion-manager/docs/alerts.md#minionmanagerjointimeouts
+
+  - name: an unhealthy cluster fires once for all its groups
+    interval: 1m
+    input_series:
+      - { series: 'minion_manager_group_waiting{group="nodes",reason="cluster_unhealthy"}', values: 1x40 }
+      - { series: 'minion_manager_group_waiting{group="other",reason="cluster_unhealthy"}', values: 1x40 }
+    alert_rule_test:
+      - { alertname: MinionManagerClusterUnhealthy, eval_time: 10m, exp_alerts: [] }
+      - alertname: MinionManagerClusterUnhealthy
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: "Over 20% of the cluster's nodes are not Ready, so minion-manager replaces none."
+              runbook_url: https://example.com/minion-manager/docs/alerts.md#minionmanagerclusterunhealthy
+
+  - name: a leader without groups fires
+    interval: 1m
+    input_series:
+      - { series: 'minion_manager_last_success_timestamp_seconds{pod="a"}', values: 60+60x90 }
+      - { series: 'minion_manager_group_desired_capacity{group="nodes"}', values: 3x40 stale }
+    alert_rule_test:
+      - { alertname: MinionManagerNoGroups, eval_time: 60m, exp_alerts: [] }
+      - alertname: MinionManagerNoGroups
+        eval_time: 80m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: "minion-manager runs, and manages no group."
+              runbook_url: https://example.com/minion-manager/docs/alerts.md#minionmanagernogroups
+
+  - name: a pause fires after a day
+    interval: 1m
+    input_series:
+      - { series: 'minion_manager_group_waiting{group="nodes",reason="paused"}', values: 1x1600 }
+    alert_rule_test:
+      - { alertname: MinionManagerPauseForgotten, eval_time: 23h, exp_alerts: [] }
+      - alertname: MinionManagerPauseForgotten
+        eval_time: 25h
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: "minion-manager has been paused for a day, in one group or more."
+              runbook_url: https://example.com/minion-manager/docs/alerts.md#minionmanagerpauseforgotten

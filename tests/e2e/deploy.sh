@@ -109,7 +109,8 @@ upgrade_chart_with_every_option() {
         and .MINION_MANAGER_INTERRUPTION_QUEUE == "https://sqs.example.com/1/q")'
   installed serviceaccount '.metadata.annotations["eks.amazonaws.com/role-arn"] == "arn:aws:iam::111122223333:role/mm"'
   installed servicemonitor '.metadata.labels.release == "prometheus" and .spec.endpoints[0].port == "http"'
-  installed prometheusrule '.metadata.labels.release == "prometheus"'
+  installed prometheusrule '.metadata.labels.release == "prometheus"
+    and all(.spec.groups[].rules[]; .annotations.runbook_url == "https://wiki.example.org/spot#" + (.alert | ascii_downcase))'
   jq --raw-output '.spec.groups[].rules[].alert' "$work/prometheusrule.json" | diff <(alert_names) -
   promtool check rules <(jq .spec "$work/prometheusrule.json")
 }

@@ -3,6 +3,7 @@ clusterName: prod
 region: us-gov-west-1
 interruptionQueue: https://sqs.example.com/1/q
 eventsOnly: true
+window: Mon-Fri 22:00-06:00 Europe/Berlin
 eventNamespace: instance-manager
 workloadTimeout: 20m
 jobWait: 1h
@@ -17,4 +18,4 @@ serviceAccount:
 podAnnotations: { prometheus.io/scrape: "true" }
 nodeSelector: { pool: system }
 serviceMonitor: { enabled: true, labels: { release: prometheus } }
-prometheusRule: { enabled: true, labels: { release: prometheus } }
+prometheusRule: { enabled: true, runbookUrl: "https://wiki.example.org/spot", labels: { release: prometheus } }

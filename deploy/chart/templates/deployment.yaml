@@ -58,7 +58,6 @@ spec:
                   fieldPath: metadata.namespace
             - name: EVENT_NAMESPACE
               value: {{ .Values.eventNamespace | quote }}
-            {{- /* Variables, not flags, so that `kubectl exec … check` sees them too. */}}
             {{- with .Values.pricingRegion }}
             - name: MINION_MANAGER_PRICING_REGION
               value: {{ . | quote }}
@@ -73,6 +72,10 @@ spec:
             {{- end }}
             {{- with .Values.interruptionQueue }}
             - name: MINION_MANAGER_INTERRUPTION_QUEUE
+              value: {{ . | quote }}
+            {{- end }}
+            {{- with .Values.window }}
+            - name: MINION_MANAGER_WINDOW
               value: {{ . | quote }}
             {{- end }}
             {{- if .Values.eventsOnly }}

@@ -7,5 +7,5 @@ metadata:
     {{- toYaml . | nindent 4 }}
     {{- end }}
 spec:
-  {{- .Files.Get "alerts.yaml" | trim | nindent 2 }}
+  {{- .Files.Get "alerts.yaml" | replace "https://example.com/minion-manager/docs/alerts.md" .Values.prometheusRule.runbookUrl | trim | nindent 2 }}
 {{- end }}

@@ -6,8 +6,8 @@ use anyhow::{Context, ensure};
 use rust_decimal::Decimal;
 
 use super::{
-    Chapter, Story,
     narrator::{Detail, Narrator, Voice},
+    story::{Chapter, Story},
 };
 use crate::{
     model::{GroupStatus, Market, Price, Settings, Split, TAG, Zone},

@@ -1,6 +1,7 @@
 //! The subcommands that talk to AWS and Kubernetes.
 
 mod check;
+mod control;
 mod history;
 mod names;
 mod plan;
@@ -11,9 +12,11 @@ mod scene;
 mod status;
 mod target;
 
-use anyhow::Context;
 use clap::Subcommand;
+pub use control::inherit::{heir, inherited_words, with_optional_cluster};
+use control::{replace, request};
 pub use history::{price_history, stand_ins};
+use target::block_on;
 
 use crate::telemetry::{LogFormat, init_logging};
 
@@ -23,6 +26,10 @@ pub enum Command {
     Status(status::Status),
     Plan(plan::Plan),
     Check(check::Check),
+    Pause(request::Pause),
+    Resume(request::Resume),
+    Retry(request::Retry),
+    Replace(replace::Replace),
     Release(release::Release),
 }
 
@@ -35,17 +42,12 @@ impl Command {
                 Self::Status(status) => status.run().await,
                 Self::Plan(plan) => plan.run().await,
                 Self::Check(check) => check.run().await,
+                Self::Pause(pause) => pause.run().await,
+                Self::Resume(resume) => resume.run().await,
+                Self::Retry(retry) => retry.run().await,
+                Self::Replace(replace) => replace.run().await,
                 Self::Release(release) => release.run().await,
             }
         })
     }
-}
-
-fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let runtime = runtime.context("cannot start the runtime")?;
-    let outcome = runtime.block_on(work);
-    // A name lookup that hangs must not keep the process.
-    runtime.shutdown_background();
-    outcome
 }

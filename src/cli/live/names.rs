@@ -6,6 +6,8 @@ use anyhow::bail;
 use itertools::Itertools;
 
 use crate::{
+    aws::Aws,
+    cli::output::counted,
     model::{Group, GroupName, TAG, clusters_named, some_of},
     reconcile::{Cloud, Selection},
 };
@@ -24,10 +26,15 @@ pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
     scored.max_by(|one, other| one.0.total_cmp(&other.0)).map(|(_, name)| name)
 }
 
-pub fn none_tagged() -> String {
-    format!(
-        "No group of this cluster has the tag {TAG}. `minion-manager check` tells whether the cluster's name is right."
-    )
+/// For a report that has no groups. A wrong name or region is likelier than a cluster without tags.
+pub async fn why_no_groups(aws: &Aws, cluster: &str) -> anyhow::Result<String> {
+    Ok(match require_cluster(cluster, aws.region(), &aws.cluster_names().await?) {
+        Ok(groups) => format!(
+            "The cluster has {}, and none has the tag {TAG}. `minion-manager status --untagged` lists them.",
+            counted(groups as usize, "group")
+        ),
+        Err(mistake) => format!("There is nothing to show: {mistake}"),
+    })
 }
 
 fn belongs(group: &Group, cluster: &str) -> bool {
@@ -39,14 +46,14 @@ pub async fn tagged_groups(cloud: &impl Cloud, cluster: &str) -> anyhow::Result<
     Ok(cloud.groups(Selection::All).await?.into_iter().filter(|group| belongs(group, cluster)).collect())
 }
 
-/// How many groups the cluster has, of `clusters` as [`crate::aws::Aws::cluster_names`] gives them. None is a failure.
+/// How many groups the cluster has, of `clusters` as [`Aws::cluster_names`] gives them. None is a failure.
 pub fn require_cluster(cluster: &str, region: &str, clusters: &BTreeMap<String, u32>) -> anyhow::Result<u32> {
     if let Some(groups) = clusters.get(cluster) {
         return Ok(*groups);
     }
     let known: Vec<_> = clusters.keys().map(String::as_str).collect();
     let remedy = match nearest(cluster, known.iter().copied()) {
-        Some(meant) => format!("did you mean --cluster-name {meant}?"),
+        Some(meant) => format!("check --region, or did you mean --cluster-name {meant}?"),
         None if known.is_empty() => "nor to any other, so check --region and --profile".into(),
         None => format!("pass one of these as --cluster-name, or check --region: {}", some_of(&known)),
     };

@@ -2,6 +2,7 @@
 
 use std::{env, sync::Arc};
 
+use anyhow::Context;
 use clap::{Args, ValueEnum, builder::NonEmptyStringValueParser};
 
 use crate::{
@@ -53,8 +54,7 @@ impl Target {
     }
 
     pub async fn kube(&self, fence: Fence) -> Result<Kube, Fault> {
-        let (cluster, namespace) = (self.cluster_name.clone(), variable("POD_NAMESPACE"));
-        Kube::connect(k8s::Connection { cluster, namespace, pod_name: pod_name(), fence }).await
+        connect_kube(&self.cluster_name, fence).await
     }
 
     /// For an operator's command, which counts no calls and has to find the daemon's namespace.
@@ -67,13 +67,32 @@ impl Target {
     }
 
     pub async fn visit_kube(&self, access: Access) -> Result<Kube, Fault> {
-        self.kube(access.fence()).await?.in_daemon_namespace().await
+        visit_kube(&self.cluster_name, access).await
     }
 
     pub fn reconciler(&self, aws: &Aws, kube: &Kube, settings: Settings) -> LiveReconciler {
         let ports = Ports { cloud: aws.clone(), cluster: kube.clone(), clock: WallClock };
         Reconciler::new(ports, &self.cluster_name, settings)
     }
+}
+
+async fn connect_kube(cluster: &str, fence: Fence) -> Result<Kube, Fault> {
+    let (cluster, namespace) = (cluster.into(), variable("POD_NAMESPACE"));
+    Kube::connect(k8s::Connection { cluster, namespace, pod_name: pod_name(), fence }).await
+}
+
+/// With an empty name for the cluster, the daemon's namespace is found by its Lease alone.
+pub async fn visit_kube(cluster: &str, access: Access) -> Result<Kube, Fault> {
+    connect_kube(cluster, access.fence()).await?.in_daemon_namespace().await
+}
+
+pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.context("cannot start the runtime")?;
+    let outcome = runtime.block_on(work);
+    // A name lookup that hangs must not keep the process.
+    runtime.shutdown_background();
+    outcome
 }
 
 #[derive(Clone, Copy, PartialEq)]

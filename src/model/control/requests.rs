@@ -29,6 +29,13 @@ impl Default for StoredRequests {
     }
 }
 
+impl StoredRequests {
+    /// The id of the latest `retry` that concerns the group.
+    pub fn retry_of(&self, group: &GroupName) -> Option<Timestamp> {
+        self.requests.as_ref().ok()?.retry_of(group)
+    }
+}
+
 /// What a node's [`REPLACE_ANNOTATION`] says.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
@@ -108,8 +115,7 @@ impl Requests {
         all.filter_map(move |(name, standing)| Some((name, standing.pause.as_ref().filter(|it| it.holds(now))?)))
     }
 
-    /// The id of the latest `retry` that concerns the group.
-    pub fn retry_of(&self, group: &GroupName) -> Option<Timestamp> {
+    fn retry_of(&self, group: &GroupName) -> Option<Timestamp> {
         self.concerning(group).filter_map(|standing| standing.retry).max()
     }
 

@@ -15,6 +15,7 @@ type Rule = fn(&Request<'_>) -> Verdict;
 
 const TO_START: &[Rule] = &[
     group_rules::voluntary_work_goes_on,
+    group_rules::window_is_open,
     group_rules::spot_is_not_backed_off,
     group_rules::our_settings_are_in_place,
     group_rules::failures_are_waited_out,
@@ -36,6 +37,7 @@ const TO_START: &[Rule] = &[
 
 const TO_DRAIN: &[Rule] = &[
     group_rules::voluntary_work_goes_on,
+    group_rules::window_is_open,
     node_rules::node_is_free,
     node_rules::volumes_have_a_node,
     node_rules::pods_can_go,

@@ -13,10 +13,22 @@ pub fn voluntary_work_goes_on(request: &Request<'_>) -> Verdict {
     request.goal.standstill.clone().map_or(Ok(()), |wait| require(false, wait))
 }
 
+/// A replacement that is under way finishes at any hour, and so does the removal of a spare node.
+pub fn window_is_open(request: &Request<'_>) -> Verdict {
+    let is_new_try =
+        request.job().is_none_or(|job| !job.is_discard() && (job.stage.retry().is_some() || job.failed_drains > 0));
+    let closed = request.goal.closed_window.as_ref().filter(|_| is_new_try && !request.is_requested());
+    closed.map_or(Ok(()), |wait| require(false, wait.clone()))
+}
+
 pub fn spot_is_not_backed_off(request: &Request<'_>) -> Verdict {
     let Some(hold) = request.at.state.spot.hold else { return Ok(()) };
     let falls_back = request.goal.is_falling_back(request.at.state);
-    require(false, if falls_back { Reason::Fallback(hold.cause) } else { Reason::SpotHold(hold.cause) })
+    // A sick node need not wait for spot: its successor is on-demand.
+    require(
+        falls_back && request.is_requested(),
+        if falls_back { Reason::Fallback(hold.cause) } else { Reason::SpotHold(hold.cause) },
+    )
 }
 
 pub fn our_settings_are_in_place(request: &Request<'_>) -> Verdict {
@@ -28,7 +40,8 @@ pub fn our_settings_are_in_place(request: &Request<'_>) -> Verdict {
 
 pub fn failures_are_waited_out(request: &Request<'_>) -> Verdict {
     let wait = |count| doubling(request.at.view.settings.retry_after, count, LONGEST_BACKOFF);
-    wait_for(request, request.at.state.failures.map(|it| later(it.last, wait(it.count))), Reason::BackingOff)
+    let why = Why::with_cause(Reason::BackingOff, request.at.state.notes.control.last_failure.as_ref());
+    wait_for(request, request.at.state.failures.map(|it| later(it.last, wait(it.count))), why)
 }
 
 pub fn trial_is_over(request: &Request<'_>) -> Verdict {
@@ -69,7 +82,8 @@ fn is_resizing(at: Situation<'_>) -> bool {
 }
 
 pub fn cluster_is_healthy(request: &Request<'_>) -> Verdict {
-    require(!request.at.view.cluster.unhealthy, Reason::ClusterUnhealthy)
+    let is_the_cure = request.is_requested() && request.node.node.is_some_and(|node| !node.ready);
+    require(!request.at.view.cluster.is_unhealthy(is_the_cure.into()), Reason::ClusterUnhealthy)
 }
 
 pub fn successors_are_ready(request: &Request<'_>) -> Verdict {

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use super::commons::Commons;
 use crate::{
-    model::{Blocker, Market, Reason, Timestamp, Wait, Why},
+    model::{Blocker, Cause, Market, Reason, Timestamp, Wait, Why},
     plan::{
         desired::{Goal, due::Due},
         effects::{Effect, Effects},
@@ -74,6 +74,11 @@ impl<'a> Request<'a> {
             Ask::Start(_) => None,
             Ask::Drain { job, .. } => Some(job),
         }
+    }
+
+    /// Whether somebody has asked for this replacement.
+    pub fn is_requested(&self) -> bool {
+        self.at.view.is_requested(self.node.id()) || self.job().is_some_and(|job| job.cause == Cause::Requested)
     }
 
     /// The group's jobs, except for the one that asks.

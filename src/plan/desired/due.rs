@@ -76,14 +76,26 @@ pub fn nodes<'a>(at: Situation<'a>, goal: &Goal, balance: Balance) -> Vec<Due<'a
     let (view, state) = (at.view, at.state);
     // A new node waits until its old one is gone: two nodes in standby for one place could not both return.
     let is_free = |it: &Instance<'_>| it.is(Lifecycle::InService) && !it.warned && !state.jobs.names(it.id());
-    let with_cause = |instance| Due { instance, cause: goal.rejection(view, instance).unwrap_or(Cause::Market) };
+    let is_old = |instance: Instance<'_>| goal.wishes.max_age.is_some_and(|age| instance.has_lived(view.now, age));
+    let with_cause = |instance: Instance<'a>| {
+        let requested = view.is_requested(instance.id()).then_some(Cause::Requested);
+        let cause = requested.or_else(|| goal.rejection(view, instance)).or(is_old(instance).then_some(Cause::Age));
+        Due { instance, cause: cause.unwrap_or(Cause::Market) }
+    };
     let mut due: Vec<_> =
         view.fleet.iter().filter(is_free).map(with_cause).filter(|due| balance.successor(*due).is_some()).collect();
     // Nodes that must go anyway come first, so that a change of market and of type replaces each node once.
     due.sort_by_key(|Due { instance, cause }| {
         let has_run_jobs = instance.node.is_some_and(|node| state.notes.workloads.jobs_since.contains_key(&node.name));
         let passed_over = state.passed_over.iter().position(|id| id == instance.id());
-        (view.runs_the_daemon(*instance), has_run_jobs, passed_over, *cause == Cause::Market, instance.launched())
+        (
+            *cause != Cause::Requested,
+            view.runs_the_daemon(*instance),
+            has_run_jobs,
+            passed_over,
+            *cause == Cause::Market,
+            instance.launched(),
+        )
     });
     due
 }

@@ -29,6 +29,8 @@ pub struct Goal {
     pub decided: bool,
     /// Why no voluntary work is done at all. Fallback and the drains of nodes that AWS takes go on.
     pub standstill: Option<Wait>,
+    /// Why only the replacements that somebody asks for start, or are tried again.
+    pub closed_window: Option<Wait>,
     pub patience: Patience,
     /// What a launch configuration would bid.
     pub bid: Option<Price>,
@@ -102,7 +104,7 @@ impl Goal {
         }
     }
 
-    fn is_outdated(&self, view: &View<'_>, instance: Instance<'_>) -> Option<bool> {
+    pub fn is_outdated(&self, view: &View<'_>, instance: Instance<'_>) -> Option<bool> {
         // Terraform deletes the old launch configuration as it makes the new one, and its instances then name none.
         let Some(source) = &instance.member.source else { return Some(true) };
         let launched_with = match CopyName::parse(source.name()) {

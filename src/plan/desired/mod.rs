@@ -5,6 +5,7 @@ mod failures;
 mod goal;
 mod market;
 pub mod mode;
+pub mod operator;
 pub mod retreat;
 pub mod shortage;
 pub mod trial;

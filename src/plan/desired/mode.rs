@@ -1,14 +1,15 @@
 //! Whether a group is ours to change, and if so what it should become.
 
-use super::{goal::Goal, market, types};
+use super::{goal::Goal, market, operator, types};
 use crate::{
     model::{
-        CopyName, GroupTraits, Launch, Market, Price, Purpose, Reason, Recommendation, Source, Wishes, clusters_named,
+        Cause, CopyName, GroupTraits, Launch, Market, Price, Purpose, Reason, Recommendation, Source, Wishes,
+        clusters_named,
     },
     plan::{
         effects::Effects,
         stand_ins::{self, StandIns},
-        state::{Memo, State},
+        state::{Job, Memo, State},
         view::View,
     },
 };
@@ -56,6 +57,16 @@ impl Mode {
             Self::Manage(goal) if goal.policy().not_terminate => Some("the group has the not-terminate tag"),
             Self::Manage(_) | Self::LeftAlone => None,
         }
+    }
+
+    /// A replacement that somebody has asked for overrides `not-terminate`.
+    pub fn stops(&self, view: &View<'_>, job: &Job) -> bool {
+        let is_requested = job.cause == Cause::Requested || view.is_requested(&job.old);
+        self.stop().is_some() && !(is_requested && self.goal().is_some())
+    }
+
+    pub fn may_remove(&self, view: &View<'_>, job: &Job) -> bool {
+        self.active_goal().is_some() && !self.stops(view, job)
     }
 
     pub fn may_remove_nodes(&self) -> bool {
@@ -114,6 +125,7 @@ fn price(view: &View<'_>, state: &State, wishes: Wishes) -> Assessment {
         aim: choice.market,
         decided: choice.decided,
         standstill: None,
+        closed_window: operator::closed_window(view, &wishes),
         patience: policy.fallback_after.unwrap_or(view.settings.fallback_after),
         bid: bid.or(in_use.and_then(|blueprint| blueprint.purchase.max_price())),
         overrides: stand_ins.as_ref().and_then(StandIns::overrides),
@@ -140,7 +152,7 @@ fn recommend(goal: &Goal, on_demand_price: Option<Price>) -> Option<Recommendati
     Some(Recommendation { use_spot: goal.policy().wish == Market::Spot, bid })
 }
 
-/// Adds the types, and stops voluntary work while a tag is in doubt.
+/// Adds the types, and stops voluntary work during a pause and while a tag is in doubt.
 fn refine(view: &View<'_>, state: &State, mut goal: Goal) -> (Mode, Effects) {
     let mut effects = Effects::none();
     if view.purpose == Purpose::ManagedNodeGroup {
@@ -168,6 +180,11 @@ fn refine(view: &View<'_>, state: &State, mut goal: Goal) -> (Mode, Effects) {
         effects.add(doubt.clone());
         goal = goal.standing_still(state, doubt.into());
     }
+    if let Some(pause) = operator::pause(view) {
+        effects.add(operator::wait_out(pause.clone()));
+        goal = goal.standing_still(state, pause);
+    }
+    effects.add(operator::unreadable_annotations(view));
     effects.add(goal.decided.then_some(Memo::Aim(goal.aim)));
     (Mode::Manage(Box::new(goal)), effects)
 }

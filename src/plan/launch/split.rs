@@ -53,8 +53,10 @@ pub fn next(at: Situation<'_>, goal: Option<&Goal>) -> (Option<Split>, Effects) 
     let spot_must_go = share.percent == 100 && has_spot;
     let has_arrived = !is_borrowed && !spot_must_go && is_within_a_node(at, wanted, next, 0);
     let keeps_nodes = goal.policy().not_terminate;
-    let remarks = Effects::of((spot_must_go && keeps_nodes).then_some(Reason::SpotNodesKept))
-        .and((!has_arrived && !keeps_nodes && at.view.stored.is_some()).then_some(Write::SplitOnItsWay));
+    let remarks = Effects::of((spot_must_go && keeps_nodes).then_some(Reason::SpotNodesKept)).and(
+        (!has_arrived && !keeps_nodes && goal.closed_window.is_none() && at.view.stored.is_some())
+            .then_some(Write::SplitOnItsWay),
+    );
     (Some(if has_arrived { fitting(share) } else { exactly(next) }), remarks)
 }
 

@@ -5,6 +5,7 @@ use crate::{
     model::{Market, Reason, Setback},
     plan::{
         admission::{Gate, clear_for_change},
+        desired::Goal,
         effects::Effects,
         situation::Situation,
         state::Job,
@@ -20,7 +21,8 @@ pub fn pursue(gate: &Gate<'_>, job: Job, old: Instance<'_>, send: Send) -> Next 
     let view = gate.at.view;
     // A split written before a crash may have drawn the new node already, so a new process tries before it gives up.
     let is_overdue = view.has_had_a_try() && view.now >= job.deadline(view.settings);
-    let cancelled = gate.mode.goal().is_none().then_some(Setback::Cancelled);
+    let is_too_late = |goal: &Goal| goal.closed_window.is_some() && !old.warned && !view.is_requested(old.id());
+    let cancelled = gate.mode.goal().is_none_or(is_too_late).then_some(Setback::Cancelled);
     match cancelled.or_else(|| cause_to_abandon(gate, &job)).or(is_overdue.then_some(Setback::JoinTimeout)) {
         Some(setback) if view.is_past_read_lag(job.last_sent()) => undo::abandon(gate, &job, setback),
         // A write that was sent may yet show.
@@ -52,7 +54,7 @@ pub fn await_new_node(gate: &Gate<'_>, job: Job) -> Next {
 
 /// A node that AWS is reclaiming needs its successor whatever the operator says.
 pub fn is_stopped(gate: &Gate<'_>, job: &Job) -> bool {
-    gate.mode.stop().is_some() && !gate.at.state.warned.contains_key(&job.old)
+    gate.mode.stops(gate.at.view, job) && !gate.at.state.warned.contains_key(&job.old)
 }
 
 /// Why no new node should be launched for it any more.

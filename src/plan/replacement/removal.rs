@@ -3,7 +3,8 @@
 use super::{next::Next, undo};
 use crate::{
     model::{
-        Lifecycle, Notice, Purpose, Reason, Setback, SignedDuration, Timestamp, Wait, doubling, later, seconds, some_of,
+        Lifecycle, Notice, Purpose, Reason, Setback, SignedDuration, Timestamp, Wait, Why, doubling, later, seconds,
+        some_of,
     },
     plan::{
         admission::{Ask, Gate, Permit, Refusal},
@@ -11,7 +12,7 @@ use crate::{
         effects::{Effect, Effects, Write},
         safeguards::{self, Drainage},
         situation::Situation,
-        state::{Job, Removal, Retry, Sent, Stage, Standby},
+        state::{Job, Memo, Removal, Retry, Sent, Stage, Standby},
         timing::LONGEST_BACKOFF,
         view::{Instance, View},
     },
@@ -33,7 +34,7 @@ pub fn removing(gate: &Gate<'_>, job: Job, old: Instance<'_>, removal: Removal) 
 
 fn remove(gate: &Gate<'_>, job: Job, old: Instance<'_>, removal: Removal, drainage: &Drainage<'_>) -> Next {
     let (at, view) = (gate.at, gate.at.view);
-    let is_ready = gate.mode.may_remove_nodes()
+    let is_ready = gate.mode.may_remove(view, &job)
         && is_cordoned(old)
         && drainage.is_empty()
         && (job.is_discard() || can_spare(at, &job, old))
@@ -68,9 +69,9 @@ fn remove(gate: &Gate<'_>, job: Job, old: Instance<'_>, removal: Removal, draina
 fn draining(gate: &Gate<'_>, job: Job, old: Instance<'_>, drainage: &Drainage<'_>) -> Next {
     let (at, view) = (gate.at, gate.at.view);
     let pods = gate.mode.goal().and_then(|goal| safeguards::binding_pods(view, goal, old));
-    if gate.mode.stop().is_some() {
+    if gate.mode.stops(view, &job) {
         return undo::give_up(gate, job, Setback::Stopped);
-    } else if !gate.mode.may_remove_nodes() {
+    } else if !gate.mode.may_remove(view, &job) {
         return defer(view, job, Retry { at: view.now, has_slot: false });
     } else if !at.capacity.has_new_node(&job) {
         return Next::go(view, job, Stage::Standby(Standby::AwaitingNew));
@@ -149,10 +150,11 @@ fn fail_to_terminate(at: Situation<'_>, job: Job) -> Next {
 }
 
 fn retry_later(view: &View<'_>, job: Job, cause: String, least: SignedDuration, has_slot: bool) -> Next {
+    let noted = Memo::FailedDrain(job.old.clone(), cause.clone());
     let (notice, failed_drains) =
         (Notice::DrainFailed { node: job.subject(), cause }, job.failed_drains.saturating_add(1));
     let wait = doubling(view.settings.retry_after, failed_drains, LONGEST_BACKOFF).max(least);
-    defer(view, Job { failed_drains, ..job }, Retry { at: later(view.now, wait), has_slot }).with(notice)
+    defer(view, Job { failed_drains, ..job }, Retry { at: later(view.now, wait), has_slot }).with(notice).with(noted)
 }
 
 /// The old node stays in standby: the new one may hold pods by now, so leaving standby would grow the group for good.
@@ -162,7 +164,7 @@ fn defer(view: &View<'_>, job: Job, retry: Retry) -> Next {
 
 pub fn deferred(gate: &Gate<'_>, job: Job, old: Instance<'_>, retry: Retry) -> Next {
     let (at, view) = (gate.at, gate.at.view);
-    if gate.mode.stop().is_some() {
+    if gate.mode.stops(view, &job) {
         return undo::give_up(gate, job, Setback::Stopped);
     } else if !at.capacity.has_new_node(&job) {
         return Next::go(view, job, Stage::Standby(Standby::AwaitingNew));
@@ -181,6 +183,7 @@ pub fn deferred(gate: &Gate<'_>, job: Job, old: Instance<'_>, retry: Retry) -> N
         || gate.mode.active_goal().is_none();
     let has_slot = retry.has_slot && !is_blocked && !is_due && !view.has_passed(view.settings.join_timeout, retry.at);
     let stage = job.stage.deferred(Retry { has_slot, ..retry }).unwrap_or(job.stage);
-    let reason = Reason::ServingFromStandby(job.subject());
+    let reason =
+        Why::with_cause(Reason::ServingFromStandby(job.subject()), at.state.notes.control.failed_drains.get(&job.old));
     Next::wait(view, Job { stage, ..job }, reason).with(refusal.map(|refusal| refusal.explain(old)))
 }

@@ -2,14 +2,14 @@
 
 use super::{standby, surge};
 use crate::{
-    model::{Cause, InstanceId, Market, News, Notice, Purpose, Reason, Why},
+    model::{Cause, InstanceId, Market, News, Notice, Purpose, Reason, Wait, Why},
     plan::{
         admission::{Ask, Gate, Permit, Refusal, Start, max_surge},
         decision::Queued,
         desired::{
             Goal,
             due::{self, Balance, Due},
-            retreat,
+            operator, retreat,
         },
         effects::{Effect, Effects},
         safeguards::{self, Successor},
@@ -35,7 +35,7 @@ pub struct Starts {
 pub fn replacements(gate: &Gate<'_>, goal: &Goal, settings_are_in_place: bool) -> Starts {
     let (at, view) = (gate.at, gate.at.view);
     let balance = Balance::new(at, goal);
-    let due = if goal.decided { due::nodes(at, goal, balance) } else { Vec::new() };
+    let mut due = if goal.decided { due::nodes(at, goal, balance) } else { Vec::new() };
     if due.is_empty() {
         let forget = || {
             Effects::of(Memo::Evicted(Default::default()))
@@ -44,15 +44,24 @@ pub fn replacements(gate: &Gate<'_>, goal: &Goal, settings_are_in_place: bool) -
         };
         let effects = Effects::of(view.fleet.unlisted.map(|id| Reason::InstanceUnknown(id.clone())));
         return Starts { effects: effects.and(at.state.jobs.is_empty().then(forget)), ..Starts::default() };
-    } else if goal.policy().not_terminate {
-        return Starts { effects: Reason::NotTerminate.into(), ..Starts::default() };
     }
-    let warnings: Effects = goal.type_warnings.iter().cloned().collect();
+    let kept = keep_only_requested(&mut due, goal.policy().not_terminate.then(|| Reason::NotTerminate.into()));
+    // The forecast also has the nodes that wait for the window.
+    let queue = if view.cluster.inputs.forecast { forecast(gate, goal, &due, balance) } else { Vec::new() };
+    let kept = kept.and(keep_only_requested(&mut due, goal.closed_window.clone()));
+    let warnings: Effects = goal.type_warnings.iter().filter(|_| !due.is_empty()).cloned().collect();
     Starts {
-        effects: warnings.and(take_turns(gate, goal, &due, balance, settings_are_in_place)),
-        queue: if view.cluster.inputs.forecast { forecast(gate, goal, &due, balance) } else { Vec::new() },
+        effects: kept.and(warnings).and(take_turns(gate, goal, &due, balance, settings_are_in_place)),
+        queue,
         due: due.iter().map(|due| due.instance.id().clone()).collect(),
     }
+}
+
+/// With a reason to hold nodes back, leaves those that somebody has asked to have replaced.
+fn keep_only_requested(due: &mut Vec<Due<'_>>, why: Option<Wait>) -> Effects {
+    let before = due.len();
+    due.retain(|due| why.is_none() || due.cause == Cause::Requested);
+    why.filter(|_| due.len() < before).map(operator::wait_out).into()
 }
 
 fn take_turns(
@@ -66,6 +75,7 @@ fn take_turns(
     let (mut effects, mut started, mut blocked, mut unread) = (Effects::none(), Vec::new(), 0, 0);
     for &due in due {
         let Some(market) = balance.successor(due) else { continue };
+        let market = if goal.is_falling_back(at.state) { Market::OnDemand } else { market };
         let wants_before = view.cluster.wants_noted();
         match gate.admit(Ask::Start(Start { due, market, settings_are_in_place, alongside: &started })) {
             // A node that comes earlier in the order may yet turn out free.
@@ -172,7 +182,7 @@ pub fn for_never_joined(at: Situation<'_>, goal: &Goal, settings_are_in_place: b
 /// Every replacement to come, as if nothing but blockers held the group up.
 fn forecast(gate: &Gate<'_>, goal: &Goal, due: &[Due<'_>], mut balance: Balance) -> Vec<Queued> {
     let mut queue = Vec::new();
-    for due @ &Due { instance, .. } in due {
+    for due @ &Due { instance, cause } in due {
         let Some(market) = balance.successor(*due) else { continue };
         let blocked =
             safeguards::hindrance(gate.at, goal, &gate.others.moves, instance, Successor::Expected(market)).flatten();
@@ -181,7 +191,7 @@ fn forecast(gate: &Gate<'_>, goal: &Goal, due: &[Due<'_>], mut balance: Balance)
             balance = balance.after_replacing(instance, market);
             impacts = safeguards::impacts(gate.at.view, instance);
         }
-        queue.push(Queued { instance: instance.id().clone(), market, blocked, impacts });
+        queue.push(Queued { instance: instance.id().clone(), market, cause, blocked, impacts });
     }
     queue
 }

@@ -130,7 +130,7 @@ pub fn leaving_balancer(
     }
     let is_refused = view.history.standby_refused.as_ref() == Some(old.id());
     let is_overdue = view.has_had_a_try() && view.now >= job.deadline(view.settings);
-    let is_wanted = if old.warned { gate.mode.goal().is_some() } else { gate.mode.may_remove_nodes() };
+    let is_wanted = if old.warned { gate.mode.goal().is_some() } else { gate.mode.may_remove(gate.at.view, &job) };
     let setback = if is_refused { Some(Setback::Refused) } else { is_overdue.then_some(Setback::JoinTimeout) };
     if setback.is_some() || !is_wanted || !at.capacity.can_spare(&job) {
         return match setback {

@@ -85,7 +85,7 @@ pub fn tell(gate: &Gate<'_>, job: &Job, setback: Setback) -> Effects {
         Some(detail) => News::Explained { notice, detail },
         None => notice.into(),
     };
-    Effects::of(is_failure.then(|| back_off(gate.at, job))).and(news)
+    Effects::of(is_failure.then(|| back_off(gate.at, job).and(Memo::LastFailure(news.to_string())))).and(news)
 }
 
 fn what_came(at: Situation<'_>, job: &Job) -> String {
@@ -126,7 +126,7 @@ pub fn exiting_standby(gate: &Gate<'_>, job: Job, old: Instance<'_>, before: Opt
         // Its standby may have been sent and not show yet.
         None if !view.is_past_read_lag(job.entered) => wait(view, job),
         None => Next::done(),
-        Some(_) if gate.mode.stop().is_some() && job.leaves_a_spare() => Next::Done(growth::stay_larger(at, &job)),
+        Some(_) if gate.mode.stops(view, &job) && job.leaves_a_spare() => Next::Done(growth::stay_larger(at, &job)),
         Some(before) => {
             // If somebody else has written desired, it stands.
             let is_ours = view.group.desired == before.saturating_add(job.weight);
@@ -203,7 +203,9 @@ fn retire_spares(at: Situation<'_>, job: &Job) -> Effects {
         if new.weight() <= surplus {
             surplus -= new.weight();
             let stage = Stage::Discard(Discard::Entering { sent: at.view.now });
-            effects.add(at.adopt(at.new_job(new, stage, Cause::Spare, job.market, job.aim)));
+            // What a request has launched may also be removed under not-terminate.
+            let cause = if job.cause == Cause::Requested { job.cause } else { Cause::Spare };
+            effects.add(at.adopt(at.new_job(new, stage, cause, job.market, job.aim)));
         } else {
             // It fills another job's shortfall, which must be able to claim it.
             effects.add(Memo::Unassigned(new.id().clone()));

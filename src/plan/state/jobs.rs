@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::job::Job;
-use crate::model::InstanceId;
+use super::job::{Job, Retry};
+use crate::model::{InstanceId, Timestamp};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Jobs {
@@ -45,6 +45,15 @@ impl Jobs {
 
     pub fn any_is_being_undone(&self) -> bool {
         self.iter().any(Job::is_being_undone)
+    }
+
+    /// No deferred node waits beyond `now`.
+    pub fn retry_deferred(&mut self, now: Timestamp) {
+        for job in &mut self.list {
+            let sooner =
+                job.stage.retry().and_then(|retry| job.stage.deferred(Retry { at: retry.at.min(now), ..retry }));
+            job.stage = sooner.unwrap_or(job.stage);
+        }
     }
 
     pub fn push(&mut self, job: Job) {

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{job::Job, jobs::Jobs};
 use crate::model::{
-    Bars, Growth, InstanceId, Launch, Market, Notes, Proof, RaisedMax, Retreats, SpotSupply, Streak, Timestamp, Uid,
-    workloads::Note,
+    Bars, ControlNotes, Growth, InstanceId, Launch, Market, Notes, Proof, RaisedMax, Retreats, SpotSupply, Streak,
+    Timestamp, Uid, workloads::Note,
 };
 
 /// The fields mean what those of [`crate::model::Record`] do.
@@ -67,6 +67,13 @@ pub enum Memo {
     NoLongerWarned(InstanceId),
     Retreats(Retreats),
     Bars(Bars),
+    Control(Box<ControlNotes>),
+    LastFailure(String),
+    FailedDrain(InstanceId, String),
+    /// What holds new launches back is over at this time.
+    EndBackOffs(Timestamp),
+    /// What holds drains back is over at this time.
+    EndWaits(Timestamp),
     Growth(Option<Growth>),
     SettledDesired(Option<u32>),
     Workloads(Note),
@@ -96,10 +103,29 @@ impl State {
             Memo::NoLongerWarned(id) => _ = self.warned.remove(&id),
             Memo::Bars(bars) => self.notes.bars = bars,
             Memo::Retreats(retreats) => self.notes.retreats = retreats,
+            Memo::Control(notes) => self.notes.control = *notes,
+            Memo::LastFailure(cause) => self.notes.control.last_failure = Some(cause),
+            Memo::FailedDrain(old, cause) => _ = self.notes.control.failed_drains.insert(old, cause),
+            Memo::EndBackOffs(now) => self.end_back_offs(now),
+            Memo::EndWaits(now) => self.end_waits(now),
             Memo::Growth(growth) => self.notes.growth = growth,
             Memo::Workloads(note) => self.notes.workloads.apply(note),
             Memo::SettledDesired(desired) => self.notes.settled_desired = desired,
         }
+    }
+
+    /// A hold and a retreat only lose their time, since their own steps know how to end them.
+    fn end_back_offs(&mut self, now: Timestamp) {
+        self.failures = None;
+        self.spot.hold.iter_mut().for_each(|hold| hold.until = hold.until.min(now));
+        self.notes.retreats.current.iter_mut().for_each(|retreat| retreat.until = retreat.until.min(now));
+    }
+
+    fn end_waits(&mut self, now: Timestamp) {
+        self.evicted.clear();
+        self.notes.workloads.retry();
+        self.notes.bars = Bars::default();
+        self.jobs.retry_deferred(now);
     }
 
     /// Whether something that we began to do to the group's instances or sizes is not finished.

@@ -13,8 +13,7 @@ use crate::{
 
 pub struct ClusterView<'a> {
     pub inputs: Inputs<'a>,
-    /// Over a fifth of the nodes are not Ready.
-    pub unhealthy: bool,
+    not_ready: usize,
     pub control_plane: ControlPlane<'a>,
     pub workloads: Reader<'a>,
     claimed: BTreeMap<&'a GroupName, Vec<(&'a InstanceId, &'a Node)>>,
@@ -56,7 +55,7 @@ impl<'a> ClusterView<'a> {
         }
         let mut cluster = Self {
             inputs,
-            unhealthy: not_ready * 5 > inputs.snapshot.nodes.len(),
+            not_ready,
             control_plane: ControlPlane::default(),
             workloads: Reader::new(
                 &inputs.survey.workloads,
@@ -72,6 +71,11 @@ impl<'a> ClusterView<'a> {
             cluster.control_plane = cluster.survey_control_plane();
         }
         cluster
+    }
+
+    /// Whether over a fifth of the nodes are not Ready, leaving so many of them out.
+    pub fn is_unhealthy(&self, left_out: usize) -> bool {
+        self.not_ready.saturating_sub(left_out) * 5 > self.inputs.snapshot.nodes.len()
     }
 
     pub fn record(&self, group: &GroupName) -> Option<&'a Record> {

@@ -9,8 +9,8 @@ use super::{
 use crate::{
     model::{
         Blueprint, Facts, Group, History, Hooks, Image, InstanceId, InstanceType, Need, Node, NodeName, Observed,
-        Platform, Pod, Price, Product, Purpose, Reason, Record, Settings, SignedDuration, Snapshot, Source, Survey,
-        Timestamp, TypeDetails, TypeInfo, TypeWant, Want, ZonePrices,
+        Platform, Pod, Price, Product, Purpose, Reason, Record, ReplaceRequest, Settings, SignedDuration, Snapshot,
+        Source, Survey, Timestamp, TypeDetails, TypeInfo, TypeWant, Want, ZonePrices,
     },
     plan::{
         decision::Inputs,
@@ -68,6 +68,15 @@ impl<'a> View<'a> {
         self.cluster.claimed_by(&self.group.name)
     }
 
+    pub fn replace_request(&self, instance: &InstanceId) -> ReplaceRequest {
+        self.survey.node_extras.get(instance).map(|extras| extras.replace).unwrap_or_default()
+    }
+
+    /// Whether somebody has asked for the node's replacement.
+    pub fn is_requested(&self, instance: &InstanceId) -> bool {
+        self.replace_request(instance) == ReplaceRequest::Made
+    }
+
     pub fn runs_the_daemon(&self, instance: Instance<'_>) -> bool {
         instance.node.is_some_and(|node| Some(&node.name) == self.snapshot.own_node.as_ref())
     }
@@ -91,10 +100,6 @@ impl<'a> View<'a> {
             None => self.cluster.want(want()),
         }
         None
-    }
-
-    pub fn is_requested(&self, _: &InstanceId) -> bool {
-        false
     }
 
     pub fn workloads(&self) -> &'a Reader<'a> {

@@ -5,21 +5,24 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::{
-    Check,
     findings::{Findings, Verdict},
     owners,
 };
 use crate::{
     aws::{Aws, UNTESTABLE_RIGHTS},
-    cli::{live::names, output::counted},
-    model::{Fault, FaultKind, Group, Policy, TAG},
+    cli::{
+        live::{control::view::Viewpoint, names},
+        output::counted,
+    },
+    model::{Fault, FaultKind, Group, TAG, Wishes, near_misses},
+    reconcile::Cloud,
 };
 
 /// Trying them would take a message from the daemon.
 const QUEUE_RIGHTS: [&str; 2] = ["sqs:ReceiveMessage", "sqs:DeleteMessage"];
 
 /// False if no call to AWS works.
-pub async fn check(flags: &Check, aws: &Aws, findings: &mut Findings) -> bool {
+pub async fn check(flags: &Viewpoint, queue_url: Option<&str>, aws: &Aws, findings: &mut Findings) -> bool {
     let mut probes = aws.probe_rights().await;
     probes.retain(|(right, _)| !(flags.settings.ignore_prices && is_for_prices(right)));
     if let (true, Some((_, Err(fault)))) = (probes.iter().all(|(_, tried)| tried.is_err()), probes.first()) {
@@ -27,7 +30,7 @@ pub async fn check(flags: &Check, aws: &Aws, findings: &mut Findings) -> bool {
         return false;
     }
     findings.add(Verdict::Ok, "AWS", format_args!("the credentials work in {}", aws.region()));
-    rights(flags, &probes, findings);
+    rights(flags, queue_url, &probes, findings);
 
     let cluster = &flags.target.cluster_name;
     match findings.unless_failed("cluster", names::tagged_groups(aws, cluster).await).as_deref() {
@@ -44,7 +47,12 @@ pub async fn check(flags: &Check, aws: &Aws, findings: &mut Findings) -> bool {
             owners::check(groups, findings);
         }
     }
-    queue(flags.interruption_queue.as_deref(), aws, findings).await;
+    for group in findings.unless_failed("tags", aws.untagged_groups(cluster).await).unwrap_or_default() {
+        for miss in near_misses(&group.tags) {
+            findings.add(Verdict::Warning, "tags", format_args!("{} is not managed: {miss}", group.name));
+        }
+    }
+    queue(queue_url, aws, findings).await;
     true
 }
 
@@ -60,7 +68,7 @@ fn advised(fault: &Fault) -> String {
     }
 }
 
-fn rights(flags: &Check, probes: &[(&str, Result<(), Fault>)], findings: &mut Findings) {
+fn rights(flags: &Viewpoint, queue_url: Option<&str>, probes: &[(&str, Result<(), Fault>)], findings: &mut Findings) {
     let granted = probes.iter().filter(|(_, tried)| tried.is_ok()).count();
     let summary = format_args!("{granted} of the {} rights to read work with these credentials", probes.len());
     findings.add(if granted == probes.len() { Verdict::Ok } else { Verdict::Note }, "IAM", summary);
@@ -70,7 +78,7 @@ fn rights(flags: &Check, probes: &[(&str, Result<(), Fault>)], findings: &mut Fi
         findings.add(Verdict::Failure, "IAM", format_args!("{}{alternative}", advised(fault)));
     }
     if !flags.settings.events_only {
-        let for_queue = flags.interruption_queue.iter().flat_map(|_| &QUEUE_RIGHTS);
+        let for_queue = queue_url.iter().flat_map(|_| &QUEUE_RIGHTS);
         let untried = UNTESTABLE_RIGHTS.iter().chain(for_queue).join(", ");
         let note = format_args!("only a write would try these, so compare with deploy/iam-policy.json: {untried}");
         findings.add(Verdict::Note, "IAM", note);
@@ -86,9 +94,14 @@ fn nothing_tagged(cluster: &str, region: &str, clusters: &BTreeMap<String, u32>,
 }
 
 fn tags(groups: &[Group], findings: &mut Findings) {
-    let unreadable =
-        |group: &Group| Some(format!("{} is left alone: {}", group.name, Policy::from_tags(&group.tags)?.err()?));
-    let mistakes: Vec<_> = groups.iter().filter_map(unreadable).collect();
+    let mistakes_of = |group: &Group| match Wishes::from_tags(&group.tags) {
+        Some(Ok(wishes)) => {
+            wishes.unreadable.iter().map(|tag| format!("{} keeps its nodes: {tag}", group.name)).collect()
+        }
+        Some(Err(tag)) => vec![format!("{} is left alone: {tag}", group.name)],
+        None => Vec::new(),
+    };
+    let mistakes: Vec<_> = groups.iter().flat_map(mistakes_of).collect();
     if mistakes.is_empty() {
         findings.add(Verdict::Ok, "tags", "all can be read");
     }

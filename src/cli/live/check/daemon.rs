@@ -5,7 +5,10 @@ use itertools::Itertools;
 use super::findings::{Findings, Verdict};
 use crate::{
     aws::Aws,
-    cli::{live::target, output::counted},
+    cli::{
+        live::{control::view::DaemonView, target},
+        output::counted,
+    },
     k8s::Kube,
     model::{Fault, Market, NodeName},
     reconcile::{Cloud, Cluster},
@@ -38,6 +41,14 @@ pub async fn check(kube: &Kube, aws: Option<&Aws>, findings: &mut Findings) {
         let warning = format_args!("keikoproj/minion-manager's {leftover} is still there; stop it and delete that");
         findings.add(Verdict::Warning, "upstream", warning);
     }
+}
+
+/// That no daemon leads has been told already.
+pub fn published(daemon: &DaemonView, findings: &mut Findings) {
+    for (is_trouble, caveat) in daemon.caveats().into_iter().filter(|(_, caveat)| caveat != DaemonView::NO_LEADER) {
+        findings.add(if is_trouble { Verdict::Warning } else { Verdict::Note }, "daemon", caveat);
+    }
+    daemon.pauses().iter().for_each(|pause| findings.add(Verdict::Warning, "pause", pause));
 }
 
 fn presence(replicas: usize, leader: Option<&str>, namespace: &str, findings: &mut Findings) {

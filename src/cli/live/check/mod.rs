@@ -9,20 +9,23 @@ use anyhow::ensure;
 use clap::Args;
 
 use self::findings::{Findings, Verdict};
-use super::target::{self, Access, Target};
+use super::{
+    control::view::{DaemonView, Viewpoint},
+    target::{self, Access},
+};
 use crate::{
     cli::output::{Output, counted},
-    model::{Reason, Settings},
-    plan::Plan,
+    model::Reason,
+    plan::{Decision, GroupDecision},
 };
 
 const EXAMPLES: &str = "\
 Examples:
-  minion-manager check --cluster-name prod --region us-west-2
-  kubectl -n kube-system exec deploy/minion-manager -- minion-manager check --cluster-name prod
+  minion-manager check --cluster-name prod --region us-west-2      Before the daemon is installed
+  kubectl -n kube-system exec deploy/minion-manager -- minion-manager check
 
-It writes nothing, and exits with 1 on a failure. The AWS rights that it tries are those of whoever runs it: the second
-example tries the daemon's.";
+It writes nothing, and exits with 1 on a failure. It takes its flags from the daemon, unless given others. The AWS rights
+that it tries are those of whoever runs it: the second example tries the daemon's.";
 
 /// Check credentials, rights, tags, the queue and the daemon, and say what to mend
 #[derive(Args)]
@@ -36,26 +39,27 @@ pub struct Check {
     output: Output,
 
     #[command(flatten)]
-    target: Target,
-
-    #[command(flatten)]
-    settings: Settings,
+    viewpoint: Viewpoint,
 }
 
 impl Check {
     pub async fn run(self) -> anyhow::Result<()> {
         let mut findings = Findings::default();
-        findings.unless_failed("flags", self.settings.validate());
-        let aws = match findings.unless_failed("AWS", self.target.visit_aws(Access::Read).await) {
-            Some(aws) => account::check(&self, &aws, &mut findings).await.then_some(aws),
+        findings.unless_failed("flags", self.viewpoint.settings.validate());
+        let aws = match findings.unless_failed("AWS", self.viewpoint.target.visit_aws(Access::Read).await) {
+            Some(aws) => account::check(&self.viewpoint, self.interruption_queue.as_deref(), &aws, &mut findings)
+                .await
+                .then_some(aws),
             None => None,
         };
-        if let Some(kube) = findings.unless_failed("Kubernetes", self.target.visit_kube(Access::Read).await) {
+        if let Some(kube) = findings.unless_failed("Kubernetes", self.viewpoint.target.visit_kube(Access::Read).await) {
             daemon::check(&kube, aws.as_ref(), &mut findings).await;
+            let daemon = findings.unless_failed("daemon", self.viewpoint.daemon(&kube).await).unwrap_or_default();
+            daemon::published(&daemon, &mut findings);
             // After a failure, a preview would only repeat it for every group.
             if let Some(aws) = aws.filter(|_| findings.count(Verdict::Failure) == 0) {
-                let preview = self.target.reconciler(&aws, &kube, self.settings).preview().await;
-                findings.unless_failed("groups", preview).inspect(|plan| troubled_groups(plan, &mut findings));
+                let preview = self.viewpoint.reconciler(&aws, &kube).forecast().await;
+                findings.unless_failed("groups", preview).inspect(|plan| troubled_groups(plan, &daemon, &mut findings));
             }
         }
         self.output.show(&findings)?;
@@ -65,18 +69,21 @@ impl Check {
     }
 }
 
-fn troubled_groups(plan: &Plan, findings: &mut Findings) {
-    if !plan.groups.is_empty() && plan.groups.iter().all(|group| group.reasons.contains(&Reason::NotNodes)) {
+fn troubled_groups(plan: &Decision, daemon: &DaemonView, findings: &mut Findings) {
+    let has_no_nodes =
+        |group: &GroupDecision| group.waits.iter().any(|wait| wait.why.core() == Some(&Reason::NotNodes));
+    if !plan.groups.is_empty() && plan.groups.iter().all(has_no_nodes) {
         let failure = "no instance of a tagged group is a node of this cluster; check the kubeconfig's context";
         return findings.add(Verdict::Failure, "groups", failure);
     }
     for group in &plan.groups {
-        for reason in group.reasons.iter().filter(|reason| reason.is_warning() || **reason == Reason::NotNodes) {
-            let verdict = match reason {
-                Reason::UnreadableRecord(_) | Reason::UnusableType(..) | Reason::SourceMissing(_) => Verdict::Failure,
-                _ => Verdict::Warning,
+        for wait in daemon.waits(&group.name, &group.waits) {
+            let verdict = match wait.told.reason.as_str() {
+                "unreadable_record" | "unreadable_requests" | "unusable_type" | "source_missing" => Verdict::Failure,
+                reason if wait.told.warning || reason == "not_nodes" => Verdict::Warning,
+                _ => continue,
             };
-            findings.add(verdict, "groups", format_args!("{}: {reason}", group.name));
+            findings.add(verdict, "groups", format_args!("{}: {wait}", group.name));
         }
     }
 }
@@ -94,7 +101,8 @@ mod tests {
         let world = scene::world(&[("web", Shape::Template)]);
         let lines = || {
             let mut findings = Findings::default();
-            troubled_groups(&Simulation::finish(scene::reconciler(&world).preview()).unwrap(), &mut findings);
+            let decision = Simulation::finish(scene::reconciler(&world).forecast()).unwrap();
+            troubled_groups(&decision, &DaemonView::default(), &mut findings);
             findings.lines()
         };
         assert!(lines().is_empty());

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use rust_decimal::Decimal;
 use serde::Serialize;
 
@@ -9,14 +10,14 @@ use super::upstream::{self, Difference};
 use crate::{
     cli::{
         fleet::{Bill, dollars, or_unknown},
-        live::names,
+        live::control::view::{DaemonView, ShownWait},
         output::{FAINT, GOOD, NOTABLE, PLAIN, Page, Report, STRONG, counted},
     },
     model::{
-        Group, GroupName, InstanceId, InstanceType, Market, Member, NodeName, Pod, Policy, Reason, ReplacementStatus,
-        Snapshot, Uid, Zone, as_number,
+        Group, GroupName, InstanceId, InstanceType, Market, Member, NodeName, Pod, ReplacementStatus, Snapshot, Uid,
+        Why, Wishes, Zone, as_number, some_of,
     },
-    plan::{self, GroupPlan, Plan, Turn},
+    plan::{self, Decision, GroupDecision, Queued},
 };
 
 #[derive(Serialize)]
@@ -26,6 +27,10 @@ pub struct Forecast {
     /// Once the nodes that are not blocked are replaced, each by one of its own type.
     after: Bill,
     pub from_upstream: Vec<Difference>,
+    #[serde(flatten)]
+    daemon: DaemonView,
+    /// Why there may be no groups.
+    pub advice: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -36,7 +41,7 @@ struct GroupForecast {
     changes: Vec<String>,
     under_way: Vec<ReplacementStatus>,
     replacements: Vec<NodeForecast>,
-    waiting: Vec<Reason>,
+    waiting: Vec<ShownWait>,
 }
 
 #[derive(Serialize)]
@@ -47,6 +52,8 @@ struct NodeForecast {
     zone: Zone,
     from: Option<Market>,
     to: Market,
+    /// Why it would be replaced.
+    cause: String,
     /// None if a price is unknown, or the successor will be of another type.
     #[serde(serialize_with = "as_number")]
     hourly_saving: Option<Decimal>,
@@ -56,25 +63,28 @@ struct NodeForecast {
 }
 
 /// The pods that the turn would evict. The planner has read them to look for blockers.
-fn evicted<'a>(snapshot: &'a Snapshot, turn: &Turn) -> impl Iterator<Item = &'a Pod> {
-    let node = snapshot.nodes.get(&turn.instance).filter(|_| turn.blocker.is_none());
+fn evicted<'a>(snapshot: &'a Snapshot, turn: &Queued) -> impl Iterator<Item = &'a Pod> {
+    let node = snapshot.nodes.get(&turn.instance).filter(|_| turn.blocked.is_none());
     let pods = node.and_then(|node| snapshot.details.pods.value(&node.name));
     pods.into_iter().flatten().filter(|pod| pod.must_move() && !pod.terminating)
 }
 
 /// Where replicas must be counted.
-pub fn namespaces<'a>(snapshot: &'a Snapshot, plan: &Plan) -> BTreeSet<&'a str> {
-    let turns = plan.groups.iter().flat_map(|group| &group.turns);
+pub fn namespaces<'a>(snapshot: &'a Snapshot, plan: &Decision) -> BTreeSet<&'a str> {
+    let turns = plan.groups.iter().flat_map(|group| &group.queue);
     turns.flat_map(|turn| evicted(snapshot, turn)).map(|pod| pod.id.namespace.as_str()).collect()
 }
 
 /// The group's nodes once its turns are over. A node stands for its successor, unless that runs already.
-fn nodes_after<'a>(snapshot: &'a Snapshot, plan: &'a GroupPlan) -> impl Iterator<Item = (&'a Member, Option<Market>)> {
+fn nodes_after<'a>(
+    snapshot: &'a Snapshot,
+    plan: &'a GroupDecision,
+) -> impl Iterator<Item = (&'a Member, Option<Market>)> {
     let record = snapshot.records.get(&plan.name).and_then(|stored| stored.record.as_ref().ok());
     let members = snapshot.groups.get(&plan.name).into_iter().flat_map(|observed| &observed.group.members);
     members.filter(|member| !member.lifecycle.is_ending()).filter_map(move |member| {
         let mut under_way = record.into_iter().flat_map(|record| &record.replacements);
-        let turn = plan.turns.iter().find(|turn| turn.instance == member.id && turn.blocker.is_none());
+        let turn = plan.queue.iter().find(|turn| turn.instance == member.id && turn.blocked.is_none());
         let successor = match under_way.find(|it| it.victim == member.id && !it.is_being_undone()) {
             Some(replacement) if replacement.leaves_a_spare() => return None,
             Some(replacement) => Some(replacement.market),
@@ -91,24 +101,21 @@ fn bill(snapshot: &Snapshot, member: &Member, market: Option<Market>) -> Bill {
 }
 
 impl Forecast {
-    pub fn new(snapshot: &Snapshot, plan: &Plan, replicas: &BTreeMap<Uid, usize>) -> Self {
+    pub fn new(snapshot: &Snapshot, plan: &Decision, replicas: &BTreeMap<Uid, usize>, daemon: DaemonView) -> Self {
         let (mut groups, mut statuses) = (Vec::new(), Vec::new());
         for plan in &plan.groups {
             let group = snapshot.groups.get(&plan.name).map(|observed| &observed.group);
             let status = group.map(|group| plan::status(snapshot, group, Vec::new()));
             let replacements: Vec<_> =
-                plan.turns.iter().filter_map(|turn| NodeForecast::new(snapshot, group?, turn, replicas)).collect();
-            let is_told = |reason: &&Reason| {
-                let is_blocked =
-                    |name: &NodeName| replacements.iter().any(|it| it.node == *name && it.blocker.is_some());
-                matches!(reason, Reason::NodeBlocked(name, _) if is_blocked(name))
-            };
+                plan.queue.iter().filter_map(|turn| NodeForecast::new(snapshot, group?, turn, replicas)).collect();
+            let blocked: Vec<_> = plan.queue.iter().flat_map(|turn| &turn.blocked).map(Why::to_string).collect();
+            let is_told = |wait: &ShownWait| blocked.contains(&wait.told.message);
             groups.push(GroupForecast {
                 name: plan.name.clone(),
                 wish: status.as_ref().and_then(|status| status.wish),
-                changes: plan.actions().map(ToString::to_string).collect(),
+                changes: plan.operations().map(ToString::to_string).collect(),
                 under_way: status.iter().flat_map(|status| status.replacements.clone()).collect(),
-                waiting: plan.reasons.iter().filter(|reason| !is_told(reason)).cloned().collect(),
+                waiting: daemon.waits(&plan.name, &plan.waits).into_iter().filter(|wait| !is_told(wait)).collect(),
                 replacements,
             });
             statuses.extend(status);
@@ -116,30 +123,37 @@ impl Forecast {
         let now = Bill::of(&statuses);
         let after = plan.groups.iter().flat_map(|plan| nodes_after(snapshot, plan));
         let after = after.map(|(member, market)| bill(snapshot, member, market)).sum();
-        Self { groups, now, after, from_upstream: Vec::new() }
+        Self { groups, now, after, from_upstream: Vec::new(), daemon, advice: None }
     }
 }
 
+/// Without the node's name, which stands beside it.
+fn obstacle(why: &Why, node: &NodeName) -> String {
+    why.to_string().trim_start_matches(&format!("{node} cannot go: ")).into()
+}
+
 impl NodeForecast {
-    fn new(snapshot: &Snapshot, group: &Group, turn: &Turn, replicas: &BTreeMap<Uid, usize>) -> Option<Self> {
+    fn new(snapshot: &Snapshot, group: &Group, turn: &Queued, replicas: &BTreeMap<Uid, usize>) -> Option<Self> {
         let member = group.member(&turn.instance)?;
         let from = snapshot.machines.get(&member.id).map(|machine| machine.market);
-        let types = Policy::from_tags(&group.tags).and_then(Result::ok).map(|policy| policy.instance_types);
+        let types = Wishes::from_tags(&group.tags).and_then(Result::ok).map(|wishes| wishes.policy.instance_types);
         let keeps_type = types.is_none_or(|types| types.is_empty() || types.contains(&member.instance_type));
         let price = |market| Some(plan::price(snapshot, member, market)?.dollars());
         let alone = |pod: &Pod| {
             let owner = pod.owner.as_ref().filter(|owner| replicas.get(&owner.uid) == Some(&1))?;
             Some(format!("{} {}/{}", owner.kind, pod.id.namespace, owner.name))
         };
+        let node = snapshot.nodes.get(&member.id).map_or_else(|| member.id.as_str().into(), |node| node.name.clone());
         Some(Self {
-            node: snapshot.nodes.get(&member.id).map_or_else(|| member.id.as_str().into(), |node| node.name.clone()),
             instance: member.id.clone(),
             instance_type: member.instance_type.clone(),
             zone: member.zone.clone(),
             from,
             to: turn.market,
+            cause: turn.cause.to_string(),
             hourly_saving: from.filter(|_| keeps_type).and_then(|from| Some(price(from)? - price(turn.market)?)),
-            blocker: turn.blocker.as_ref().map(ToString::to_string),
+            blocker: turn.blocked.as_ref().map(|why| obstacle(why, &node)),
+            node,
             goes_dark: evicted(snapshot, turn).filter_map(alone).collect(),
         })
     }
@@ -171,6 +185,9 @@ impl GroupForecast {
             page.part(GOOD, "  replace    ").line(PLAIN, format_args!("{}, in this order:", counted(count, "node")));
             let header = ["NODE", "TYPE", "ZONE", "FROM", "TO", "SAVING/H"];
             page.table("             ", header, self.going().map(NodeForecast::cells));
+            for (cause, nodes) in &self.going().chunk_by(|node| &node.cause) {
+                page.paragraph(FAINT, "             ", format_args!("{}: {cause}", some_of(nodes.map(|it| &it.node))));
+            }
         }
         for NodeForecast { node, blocker, goes_dark, .. } in &self.replacements {
             if let Some(blocker) = blocker {
@@ -182,16 +199,15 @@ impl GroupForecast {
                 page.part(NOTABLE, "  goes dark  ").line(PLAIN, text);
             }
         }
-        for reason in &self.waiting {
-            page.part(if reason.is_warning() { NOTABLE } else { FAINT }, "  waiting    ").line(PLAIN, reason);
-        }
+        self.waiting.iter().for_each(|wait| wait.write(page, "  ", "waiting    "));
     }
 }
 
 impl Report for Forecast {
     fn write(&self, page: &mut Page) {
-        if self.groups.is_empty() {
-            page.line(PLAIN, names::none_tagged());
+        self.daemon.write(page);
+        if let Some(advice) = &self.advice {
+            page.paragraph(PLAIN, "", advice);
             return;
         }
         for group in &self.groups {
@@ -226,10 +242,12 @@ mod tests {
         world.change().cluster.add_workload(lone("cache", None));
         scene::wait(&world, 60);
         let mut reconciler = scene::reconciler(&world);
-        let plan = Simulation::finish(reconciler.preview()).unwrap();
+        let plan = Simulation::finish(reconciler.forecast()).unwrap();
         assert_eq!(namespaces(reconciler.snapshot(), &plan), ["default"].into());
 
-        let forecast = |replicas| Forecast::new(reconciler.snapshot(), &plan, &[("cache".into(), replicas)].into());
+        let forecast = |replicas| {
+            Forecast::new(reconciler.snapshot(), &plan, &[("cache".into(), replicas)].into(), DaemonView::default())
+        };
         let dark =
             |forecast: &Forecast| forecast.groups[0].going().flat_map(|it| it.goes_dark.clone()).collect::<Vec<_>>();
         assert_eq!(dark(&forecast(1)), ["ReplicaSet default/cache"]);
@@ -245,8 +263,8 @@ mod tests {
         let world = scene::world(&[("web", Shape::Template)]);
         let after = || {
             let mut reconciler = scene::reconciler(&world);
-            let plan = Simulation::finish(reconciler.preview()).unwrap();
-            json!(Forecast::new(reconciler.snapshot(), &plan, &BTreeMap::new()).after)
+            let plan = Simulation::finish(reconciler.forecast()).unwrap();
+            json!(Forecast::new(reconciler.snapshot(), &plan, &BTreeMap::new(), DaemonView::default()).after)
         };
         let both_on_spot = json!({"hourly_cost": 0.0672, "hourly_savings": 0.1248});
         assert_eq!(after(), both_on_spot);

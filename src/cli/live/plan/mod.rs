@@ -1,67 +1,59 @@
 //! `plan`: what the daemon would do, with nothing written.
 
 mod forecast;
+mod supposition;
 mod upstream;
 
 use clap::Args;
 
-use self::forecast::Forecast;
+use self::{forecast::Forecast, supposition::Supposition};
 use super::{
+    control::view::{JUDGED_AS_THE_DAEMON, Viewpoint},
     names,
-    target::{self, Access, Target},
+    target::Access,
 };
-use crate::{
-    cli::output::Output,
-    model::{GroupName, Market, Settings, parse_wish},
-};
+use crate::cli::output::Output;
 
 const EXAMPLES: &str = "\
 Examples:
-  minion-manager plan --cluster-name prod
+  minion-manager plan
   minion-manager plan --cluster-name prod --as-if nodes.prod=use-spot
-  minion-manager plan --cluster-name prod --enter-spot-at 50 --output json
-
-It writes nothing. Give it the policy flags that the daemon has, or it judges by the defaults.";
+  minion-manager plan --as-if '*=use-spot' --as-if nodes.prod/on-demand-base=2
+  minion-manager plan --enter-spot-at 50 --output json";
 
 /// Show what the daemon would change, which nodes it would replace, and the saving
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = format!("{EXAMPLES}\n\n{JUDGED_AS_THE_DAEMON}"))]
 pub struct Plan {
-    /// Plan as if the group's tag were use-spot or no-spot; may be repeated
-    #[arg(long, env = "MINION_MANAGER_AS_IF", value_name = "GROUP=WISH", value_parser = parse_supposition)]
-    as_if: Vec<(GroupName, Market)>,
+    /// Plan as if a tag were set: GROUP=use-spot, GROUP=no-spot or GROUP/TAG=VALUE, with * for all groups; may be repeated
+    #[arg(long, env = "MINION_MANAGER_AS_IF", value_name = "GROUP[/TAG]=VALUE", value_parser = supposition::parse)]
+    as_if: Vec<Supposition>,
 
     #[command(flatten)]
     output: Output,
 
     #[command(flatten)]
-    target: Target,
-
-    #[command(flatten)]
-    settings: Settings,
+    viewpoint: Viewpoint,
 }
 
 impl Plan {
     pub async fn run(self) -> anyhow::Result<()> {
-        self.settings.validate().map_err(anyhow::Error::msg)?;
-        let (aws, kube) = self.target.visit(Access::Read).await?;
-        let mut reconciler = self.target.reconciler(&aws, &kube, self.settings.clone());
-        for (group, wish) in &self.as_if {
-            names::require_group(&aws, &self.target.cluster_name, group, []).await?;
-            reconciler.pretend(group.clone(), *wish);
-        }
-        let plan = reconciler.preview().await?;
+        let Self { as_if, output, viewpoint } = self;
+        viewpoint.settings.validate().map_err(anyhow::Error::msg)?;
+        let (aws, kube) = viewpoint.target.visit(Access::Read).await?;
+        let (mut reconciler, cluster) = (viewpoint.reconciler(&aws, &kube), &viewpoint.target.cluster_name);
+        let supposed = supposition::resolve(&aws, cluster, &as_if).await?;
+        reconciler.memory.pretended.clone_from(&supposed);
+        let (decision, mut daemon) = tokio::try_join!(reconciler.forecast(), viewpoint.daemon(&kube))?;
+        supposed.keys().for_each(|group| daemon.leave_out(group));
         let snapshot = reconciler.snapshot();
-        let replicas = kube.replicas(&forecast::namespaces(snapshot, &plan)).await?;
-        let mut forecast = Forecast::new(snapshot, &plan, &replicas);
-        let really_tagged = plan.groups.iter().filter(|plan| self.as_if.iter().all(|(group, _)| *group != plan.name));
-        forecast.from_upstream = upstream::differences(snapshot, really_tagged, &self.settings);
-        self.output.show(&forecast)
+        let replicas = kube.replicas(&forecast::namespaces(snapshot, &decision)).await?;
+        let mut forecast = Forecast::new(snapshot, &decision, &replicas, daemon);
+        let really_tagged = decision.groups.iter().filter(|plan| !supposed.contains_key(&plan.name));
+        forecast.from_upstream = upstream::differences(snapshot, really_tagged, &viewpoint.settings);
+        if decision.groups.is_empty() {
+            forecast.advice = Some(names::why_no_groups(&aws, cluster).await?);
+        }
+        output.show(&forecast)
     }
-}
-
-/// A group's name may itself hold `=`.
-fn parse_supposition(text: &str) -> Result<(GroupName, Market), &'static str> {
-    let (group, wish) = text.rsplit_once('=').ok_or("expected GROUP=use-spot or GROUP=no-spot")?;
-    Ok((target::parse_group(group)?, parse_wish(wish)?))
 }

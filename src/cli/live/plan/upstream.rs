@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::{
     cli::output::{FAINT, PLAIN, Page, STRONG},
     model::{CopyName, Group, GroupName, Launch, Market, Policy, Purpose, Settings, Snapshot, Source, TAG, some_of},
-    plan::GroupPlan,
+    plan::GroupDecision,
 };
 
 #[derive(Serialize)]
@@ -24,7 +24,7 @@ enum Kind {
     OtherClusterTag,
     #[strum(to_string = "it read this spelling of use-spot as no-spot; now it means spot")]
     WishSpelling,
-    #[strum(to_string = "it took a value that it could not read for a no; now the group is left alone")]
+    #[strum(to_string = "it took a value that it could not read for a no; now it stops the replacements")]
     UnreadableTag,
     #[strum(to_string = "it replaced nodes unless not-terminate was exactly true; now this spelling keeps them too")]
     NotTerminateSpelling,
@@ -40,7 +40,7 @@ enum Kind {
 /// A group that has a record has made the move already.
 pub fn differences<'a>(
     snapshot: &Snapshot,
-    plans: impl Iterator<Item = &'a GroupPlan>,
+    plans: impl Iterator<Item = &'a GroupDecision>,
     settings: &Settings,
 ) -> Vec<Difference> {
     let mut found = BTreeMap::<_, Vec<_>>::new();

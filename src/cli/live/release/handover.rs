@@ -1,11 +1,14 @@
-//! What giving one group back would take, and whether it may be done.
+//! What giving one group back would take.
 
 use serde::Serialize;
 
 use crate::{
     cli::output::{BAD, GOOD, NOTABLE, PLAIN, Page, STRONG},
-    model::{CopyName, GroupName, Launch, NodeName, Reason, Record, Snapshot, Source, TAG, some_of},
-    plan::{GroupPlan, RecordChange},
+    model::{CopyName, GroupName, Launch, NodeName, Record, Snapshot, Source, TAG, some_of},
+    plan::{
+        GroupDecision,
+        release::{self, Prospect, Refusal},
+    },
 };
 
 #[derive(Serialize)]
@@ -30,89 +33,26 @@ pub struct Handover {
     pub is_in_motion: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum Refusal {
-    #[error("{0}")]
-    Planner(Reason),
-    #[error("the owner's {0} no longer exists: create it again, or point the group at other settings of yours")]
-    OriginalMissing(Source),
-    #[error("it is on a copy of ours whose original is unknown: point it at your own launch settings first")]
-    OriginalUnknown,
-    #[error(
-        "none of its instances is a node of this cluster, and it has no record here: check the kubeconfig's context"
-    )]
-    OtherCluster,
-    #[error("it still has the tag {TAG}, so the daemon would switch it again: remove the tag first")]
-    StillTagged,
-    #[error(
-        "the daemon is still replacing its nodes: remove the tag {TAG} if it has one, and try again once `status` \
-         shows no replacement"
-    )]
-    Busy,
-}
-
-impl Serialize for Refusal {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
-
-impl Refusal {
-    fn of(reason: &Reason) -> Option<Self> {
-        match reason {
-            Reason::SourceMissing(source) => Some(Self::OriginalMissing(source.clone())),
-            Reason::ReleaseUnsafe(_) | Reason::UnreadableRecord(_) => Some(Self::Planner(reason.clone())),
-            _ => None,
-        }
-    }
-}
-
 impl Handover {
-    pub fn new(snapshot: &Snapshot, plan: &GroupPlan, all_copies: &[Source], daemon_leads: bool) -> Self {
+    pub fn new(snapshot: &Snapshot, plan: &GroupDecision, all_copies: &[Source], daemon_leads: bool) -> Self {
+        let Prospect { kept, planned, to_restore, refusal, is_done } = release::assess(snapshot, plan, daemon_leads);
         let name = &plan.name;
         let group = snapshot.groups.get(name).map(|observed| &observed.group);
-        let stored = snapshot.records.get(name);
-        let kept = stored.and_then(|stored| stored.record.as_ref().ok());
-        // The planned record has taken in what the owner changed since, or has been rebuilt from our copy.
-        let planned: Option<&Record> = match &plan.record {
-            RecordChange::Save(record) => Some(record),
-            RecordChange::Keep => kept,
-            RecordChange::Delete => None,
-        };
-        let launch = group.map(|group| &group.launch);
-        let original = planned.map(|record| &record.original).or(launch);
-        let differing = original.filter(|original| launch.is_some_and(|launch| launch != *original));
-        let tagged = group.is_some_and(|group| group.tags.contains_key(TAG));
-        let replacements: Vec<_> = kept.iter().flat_map(|record| &record.replacements).map(|it| it.subject()).collect();
-        let is_unread = plan.reasons.iter().any(|reason| matches!(reason, Reason::ReadFailed(_)));
-
-        let has_work = stored.is_some() || plan.record != RecordChange::Keep || plan.actions().next().is_some();
-        let members = group.map_or(&[][..], |group| &group.members);
-        let strangers = !members.is_empty() && members.iter().all(|member| !snapshot.nodes.contains_key(&member.id));
-
-        let refusals = [
-            (has_work && strangers && stored.is_none(), Refusal::OtherCluster),
-            (!is_unread && group.is_some() && original.is_some_and(is_copy), Refusal::OriginalUnknown),
-            (daemon_leads && tagged && differing.is_some(), Refusal::StillTagged),
-            (daemon_leads && !replacements.is_empty(), Refusal::Busy),
-        ];
-        let ours = refusals.into_iter().find_map(|(holds, refusal)| holds.then_some(refusal));
-        let refusal = plan.reasons.iter().find_map(Refusal::of).or(ours);
         let claimed =
             snapshot.nodes.values().filter(|node| node.marks.claim.as_ref().is_some_and(|it| it.group == *name));
         Self {
             name: name.clone(),
-            launches: launch.map(describe),
-            owners_settings: differing.map(describe),
+            launches: group.map(|group| describe(&group.launch)),
+            owners_settings: to_restore.map(describe),
             copies: copies_of(name, &snapshot.cluster, all_copies),
             hook: snapshot.details.hooks.value(name).map_or(planned.is_some_and(|it| it.hook), |hooks| hooks.ours),
-            record: stored.is_some(),
+            record: snapshot.records.contains_key(name),
             marked_nodes: claimed.map(|node| node.name.clone()).collect(),
-            replacements,
+            replacements: kept.iter().flat_map(|record| &record.replacements).map(|it| it.subject()).collect(),
             grows_by: kept.or(planned).map_or(0, Record::growth_if_stopped),
-            tagged,
+            tagged: group.is_some_and(|group| group.tags.contains_key(TAG)),
             is_in_motion: kept.into_iter().chain(planned).any(Record::has_work),
-            is_done: !(has_work || is_unread || refusal.is_some()),
+            is_done,
             refusal,
         }
     }
@@ -147,10 +87,6 @@ impl Handover {
             None => {}
         }
     }
-}
-
-fn is_copy(launch: &Launch) -> bool {
-    CopyName::parse(launch.source().name()).is_some()
 }
 
 fn copies_of(group: &GroupName, cluster: &str, all: &[Source]) -> Vec<String> {

@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::ensure;
 use itertools::Itertools;
 
-use super::handover::{Handover, Refusal};
+use super::handover::Handover;
 use crate::{
     model::{Fault, FaultKind, GroupName, Notice, Reason, Source},
+    plan::release::Refusal,
     reconcile::{Clock, Cloud, Cluster, PassReport, Reconciler, Store},
 };
 
@@ -32,7 +33,7 @@ impl<C: Cloud, K: Cluster + Store, T: Clock> Job<C, K, T> {
             return Ok(Vec::new());
         }
         self.reconciler.release(self.left.clone());
-        let plan = self.reconciler.preview().await?;
+        let plan = self.reconciler.forecast().await?;
         Ok(plan
             .groups
             .iter()

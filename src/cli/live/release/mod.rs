@@ -13,17 +13,15 @@ use itertools::Itertools;
 use serde::Serialize;
 use tokio::time::{Instant, sleep, timeout};
 
-use self::{
-    handover::{Handover, Refusal},
-    job::Job,
-};
+use self::{handover::Handover, job::Job};
 use super::{
     names,
     target::{self, Access, Target},
 };
 use crate::{
     cli::output::{FAINT, GOOD, NOTABLE, Output, PLAIN, Page, Report, counted},
-    model::{GroupName, Notice, Settings, SignedDuration, parse_duration},
+    model::{GroupName, Notice, Settings, SignedDuration, parse_duration, parse_switch},
+    plan::release::Refusal,
     reconcile::{Clock, Cloud, Cluster, Selection, Store},
 };
 
@@ -59,6 +57,10 @@ pub struct Release {
     #[arg(long, short)]
     yes: bool,
 
+    /// Leave a mixed policy's split as it is, where the owner's would make AWS replace running nodes
+    #[arg(long, env = "MINION_MANAGER_KEEP_SPLIT", value_parser = parse_switch)]
+    keep_split: bool,
+
     /// How long to keep trying
     #[arg(long, env = "MINION_MANAGER_TIMEOUT", value_name = "DURATION")]
     #[arg(default_value = "5m", value_parser = parse_duration)]
@@ -92,7 +94,9 @@ impl Release {
         if groups.is_empty() {
             names::require_cluster(&self.target.cluster_name, aws.region(), &aws.cluster_names().await?)?;
         }
-        let mut job = Job::new(self.target.reconciler(&aws, &kube, SETTINGS), groups);
+        let mut reconciler = self.target.reconciler(&aws, &kube, SETTINGS);
+        reconciler.memory.survey.keep_split = self.keep_split;
+        let mut job = Job::new(reconciler, groups);
         let patience = Instant::now() + if self.yes { DAEMON_PATIENCE } else { Duration::ZERO };
         let mut groups = loop {
             let groups = job.survey(&aws.copies().await?, kube.leader().await?.is_some()).await?;

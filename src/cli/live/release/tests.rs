@@ -3,7 +3,7 @@ use std::slice;
 use super::*;
 use crate::{
     cli::live::scene,
-    model::{Market, Reason, Split},
+    model::{Market, Split},
     sim::{CLUSTER, Shape, Simulation, World},
 };
 
@@ -24,7 +24,10 @@ fn release(world: &World, named: &[GroupName]) {
 }
 
 fn try_release(world: &World, named: &[GroupName]) -> anyhow::Result<()> {
-    let mut job = job(world, named);
+    carry_out(world, job(world, named))
+}
+
+fn carry_out(world: &World, mut job: Job<World, World, World>) -> anyhow::Result<()> {
     for _ in 0..60 {
         if Simulation::finish(job.step())?.is_none() {
             return Ok(());
@@ -111,7 +114,7 @@ fn a_replacement_under_way_is_undone_unless_a_daemon_leads() {
 fn a_split_that_would_cost_nodes_is_refused() {
     let world = scene::world(&[("api", Shape::Mixed(Split::ALL_ON_DEMAND))]);
     scene::run_daemon(&world, HOUR);
-    assert_eq!(refusals(&world, false), [Some(Refusal::Planner(Reason::ReleaseUnsafe(Split::ALL_ON_DEMAND)))]);
+    assert_eq!(refusals(&world, false), [Some(Refusal::SplitCostsNodes(Split::ALL_ON_DEMAND))]);
     world.change().set_tag(0, "", Some("no-spot"));
     scene::run_daemon(&world, HOUR);
     release(&world, &[]);
@@ -123,7 +126,7 @@ fn a_split_that_would_cost_nodes_after_the_undo_is_refused_before_it() {
     let world = scene::world(&[("api", Shape::Mixed(Split::ALL_ON_DEMAND))]);
     scene::run_daemon(&world, 60);
     let [group] = &Simulation::finish(job(&world, &[]).survey(&[], false)).unwrap()[..] else { panic!() };
-    assert_eq!(group.refusal, Some(Refusal::Planner(Reason::ReleaseUnsafe(Split::ALL_ON_DEMAND))));
+    assert_eq!(group.refusal, Some(Refusal::SplitCostsNodes(Split::ALL_ON_DEMAND)));
     let page = Page::of(|page| group.write(page));
     assert!(page.contains("the replacement of") && page.contains("desired by 1,"), "{page}");
 }
@@ -167,4 +170,18 @@ fn another_clusters_api_server_is_refused() {
     world.change().records.clear();
     world.change().cluster.nodes = Default::default();
     assert_eq!(refusals(&world, false), [Some(Refusal::OtherCluster)]);
+}
+
+#[test]
+fn keeping_the_split_gives_a_mixed_group_back_with_no_daemon_and_costs_no_node() {
+    let world = scene::world(&[("api", Shape::Mixed(Split::ALL_ON_DEMAND))]);
+    scene::run_daemon(&world, HOUR);
+    assert!(try_release(&world, &[]).unwrap_err().to_string().contains("--keep-split"));
+    let mut reconciler = scene::reconciler(&world);
+    reconciler.memory.survey.keep_split = true;
+    carry_out(&world, Job::new(reconciler, ["api".into()].into())).unwrap();
+    scene::wait(&world, HOUR);
+    let state = world.look();
+    assert!(state.records.is_empty() && !state.groups[0].hooks.ours);
+    assert_eq!(state.groups[0].count(Market::Spot), 2);
 }

@@ -4,7 +4,7 @@ mod listener;
 mod mail;
 mod outlets;
 
-use std::{cell::RefCell, fs, net::SocketAddr, num::NonZeroU32, sync::Arc, time::Duration};
+use std::{cell::RefCell, fs, net::SocketAddr, num::NonZeroU32, rc::Rc, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use backon::{ConstantBuilder, Retryable};
@@ -21,6 +21,7 @@ use super::target::{self, Target, WallClock};
 use crate::{
     aws::Aws,
     cli::PROGRAM,
+    cli::live::control::{flags::SharedFlags, liaison::Liaison},
     daemon::{CALLS_PER_SECOND, Leader},
     k8s::{Kube, Leadership},
     model::{Fault, FaultKind, Options, Settings, SignedDuration, parse_duration},
@@ -48,6 +49,9 @@ POD_NAMESPACE is where the records and the Lease are, POD_NAME is this pod, and 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Run {
+    #[command(flatten)]
+    shared: SharedFlags,
+
     /// Where /metrics, /healthz, /readyz and / are served [default: port 5000, over IPv4 and IPv6]
     #[arg(long, env = "MINION_MANAGER_LISTEN", value_name = "ADDRESS:PORT")]
     listen: Option<SocketAddr>,
@@ -82,6 +86,8 @@ pub struct Run {
 
 struct Daemon {
     flags: Run,
+    /// As the Lease names this process.
+    identity: String,
     aws: Aws,
     kube: Kube,
     leadership: Leadership,
@@ -98,7 +104,7 @@ impl Run {
         };
         // The lease is renewed until the last Events are out, since they too ask the fence.
         select! {
-            () = daemon.leadership.campaign(&daemon.kube, identity()) => {}
+            () = daemon.leadership.campaign(&daemon.kube, daemon.identity.clone()) => {}
             () = daemon.serve_terms(stop) => {}
         }
         if timeout(LONGEST_RESIGNATION, daemon.leadership.resign(&daemon.kube)).await.is_err() {
@@ -125,7 +131,7 @@ impl Run {
         if self.settings.events_only && self.interruption_queue.is_some() {
             tracing::warn!("--interruption-queue is not read with --events-only");
         }
-        Ok(Daemon { flags: self, aws, kube, leadership, telemetry })
+        Ok(Daemon { flags: self, identity: identity(), aws, kube, leadership, telemetry })
     }
 
     async fn reach_kube(&self, leadership: &Leadership) -> Result<Kube, Fault> {
@@ -145,7 +151,13 @@ impl Daemon {
             let mut leader = leads.then(|| self.begin_term());
             let work = async {
                 match &mut leader {
-                    Some(leader) => leader.lead(stop.clone()).await,
+                    Some(leader) => {
+                        let liaison = leader.audience.liaison.clone();
+                        select! {
+                            () = leader.lead(stop.clone()) => {}
+                            never = liaison.run(), if !self.flags.settings.events_only => match never {},
+                        }
+                    }
                     None => select! {
                         () = stop.clone() => {}
                         never = self.follow() => match never {},
@@ -177,7 +189,9 @@ impl Daemon {
         let reconciler = target.reconciler(&self.aws, &self.kube, settings.clone()).with_options(options.clone());
         let queue = interruption_queue.as_ref().map(|url| Mail(self.aws.queue(url)));
         let events = RefCell::new(Events::start(&self.kube, target::event_namespace()));
-        let outlets = Outlets { telemetry: self.telemetry.clone(), events, events_only: settings.events_only };
+        let shared = self.flags.shared.clone().in_region(self.aws.region());
+        let liaison = Rc::new(Liaison::new(self.kube.clone(), self.identity.clone(), shared));
+        let outlets = Outlets { telemetry: self.telemetry.clone(), events, liaison, events_only: settings.events_only };
         Leader::new(reconciler, queue, outlets, self.flags.aws_calls_per_second)
     }
 

@@ -1,8 +1,9 @@
-//! Where what the leader does ends up: the log, the metrics and Kubernetes Events.
+//! Where what the leader does ends up: the log, the metrics, Kubernetes Events and the bulletin.
 
-use std::cell::RefCell;
+use std::{cell::RefCell, rc::Rc};
 
 use crate::{
+    cli::live::control::liaison::Liaison,
     daemon::Audience,
     model::{Fault, SignedDuration, Timestamp},
     reconcile::{Extent, Memory, Report, overview},
@@ -12,6 +13,7 @@ use crate::{
 pub struct Outlets {
     pub telemetry: Telemetry,
     pub events: RefCell<Events>,
+    pub liaison: Rc<Liaison>,
     /// No Events are sent but the recommendations.
     pub events_only: bool,
 }
@@ -19,6 +21,10 @@ pub struct Outlets {
 impl Audience for Outlets {
     fn alive(&self) {
         self.telemetry.alive();
+    }
+
+    async fn request(&self) {
+        self.liaison.bell.rung().await;
     }
 
     fn tell(&self, report: &Report) {
@@ -29,6 +35,7 @@ impl Audience for Outlets {
     }
 
     fn show(&self, memory: &Memory, outcome: Result<(&Report, SignedDuration), &Fault>) {
+        self.liaison.pass_ended(memory, outcome.map(|(report, _)| report.full));
         // After a failure, every group's reasons have changed.
         let is_partial = outcome.is_ok_and(|(report, _)| !report.full) && !self.telemetry.is_failing();
         let extent = if is_partial { Extent::LastPass } else { Extent::Fleet };
