@@ -175,13 +175,14 @@ impl StatusReport {
         for row in self.groups.iter().filter(|_| self.with_nodes) {
             row.write_nodes(page.blank());
         }
-        for row in self.groups.iter().filter(|row| !row.waiting.is_empty() || row.aged().is_some()) {
-            page.blank().line(STRONG, &row.status.name);
-            row.aged().iter().for_each(|aged| _ = page.line(PLAIN, format_args!("  {aged}")));
+        for row in &self.groups {
             // The pauses stand at the top, once.
-            for wait in row.waiting.iter().filter(|wait| self.with_nodes || wait.told.reason != "paused") {
-                wait.write(page, "  ", "");
+            let waits = row.waiting.iter().filter(|wait| self.with_nodes || wait.told.reason != "paused").collect_vec();
+            if !waits.is_empty() || row.aged().is_some() {
+                page.blank().line(STRONG, &row.status.name);
             }
+            row.aged().iter().for_each(|aged| _ = page.line(PLAIN, format_args!("  {aged}")));
+            waits.iter().for_each(|wait| wait.write(page, "  ", ""));
         }
         page.blank().line(PLAIN, format_args!("Cost: {}.", self.bill));
     }
