@@ -10,6 +10,8 @@ mod daemon;
 #[cfg(feature = "live")]
 pub mod k8s;
 pub mod model;
+pub mod money;
+mod page;
 pub mod plan;
 pub mod reconcile;
 pub mod sim;

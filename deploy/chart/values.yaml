@@ -41,6 +41,21 @@ extraArgs: []
 # More environment variables, as in a container's `env`. Each flag is one, such as MINION_MANAGER_IGNORE_PRICES.
 extraEnv: []
 
+# Reserved Instances and Savings Plans, which spot does not use: "off", warn or use. Empty: warn.
+commitments: ""
+
+# The most that this cluster may use of each commitment, such as 50%. Empty: 100%.
+commitmentShare: ""
+
+# How often commitments are read. Empty: 1h.
+commitmentRefreshInterval: ""
+
+# Keep nodes worth this many dollars an hour, at list prices, on on-demand. Empty: none.
+onDemandFloor: ""
+
+# How often the ledger that `minion-manager savings` reads is written. Empty: 10m.
+ledgerInterval: ""
+
 # No registry holds the bare name "minion-manager": build the Dockerfile, push it to a registry of yours, and name that.
 image:
   repository: minion-manager

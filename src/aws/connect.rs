@@ -42,6 +42,7 @@ pub(super) struct Clients {
     pub scaling_resizes: aws_sdk_autoscaling::Client,
     pub ec2: aws_sdk_ec2::Client,
     pub ec2_writes: aws_sdk_ec2::Client,
+    pub savings_plans: aws_sdk_savingsplans::Client,
     pub sqs: aws_sdk_sqs::Client,
     pub sqs_writes: aws_sdk_sqs::Client,
 }
@@ -111,6 +112,7 @@ impl Clients {
             scaling_resizes: aws_sdk_autoscaling::Client::from_conf(scaling_resizes.build()),
             ec2: aws_sdk_ec2::Client::new(config),
             ec2_writes: aws_sdk_ec2::Client::from_conf(ec2_writes.build()),
+            savings_plans: aws_sdk_savingsplans::Client::new(config),
             sqs: aws_sdk_sqs::Client::from_conf(sqs.build()),
             sqs_writes: aws_sdk_sqs::Client::from_conf(sqs_writes.build()),
         }

@@ -42,9 +42,14 @@ impl Billing {
     pub fn of(platform: Platform) -> Option<Self> {
         BILLING.into_iter().find(|billing| billing.platform == platform)
     }
+
+    /// Reservations name their platform as spot prices do.
+    pub fn of_product(description: &str) -> Option<Platform> {
+        BILLING.iter().find(|billing| billing.spot_product == description).map(|billing| billing.platform)
+    }
 }
 
-fn platform(operation: Option<&str>, family: Option<&PlatformValues>) -> Platform {
+pub fn platform(operation: Option<&str>, family: Option<&PlatformValues>) -> Platform {
     match present(operation) {
         Some(operation) => BILLING.iter().find(|b| b.operation == operation).map_or(Platform::Other, |b| b.platform),
         None if family.is_some_and(|family| family.as_str().eq_ignore_ascii_case("windows")) => Platform::Windows,

@@ -50,6 +50,13 @@ impl Aws {
         .await?;
         Ok(clusters)
     }
+
+    /// All the region's groups, whatever their tags.
+    pub(crate) async fn every_group(&self) -> Result<Vec<Group>, Fault> {
+        let mut groups = Vec::new();
+        read_pages(self, self.clients.scaling.describe_auto_scaling_groups().max_records(PAGE), &mut groups).await?;
+        Ok(groups)
+    }
 }
 
 pub async fn read(aws: &Aws, which: Selection<'_>) -> Result<Vec<Group>, Fault> {

@@ -1,8 +1,9 @@
-//! The adapter to Auto Scaling, EC2, Pricing and SQS. It translates and decides nothing, and no SDK type leaves it.
+//! The adapter to Auto Scaling, EC2, Pricing, Savings Plans and SQS. It translates and decides nothing, and no SDK type leaves it.
 
 mod blueprints;
 mod call;
 mod calls;
+mod commitments;
 mod connect;
 mod copies;
 mod definition;
@@ -17,6 +18,7 @@ mod on_demand;
 mod pace;
 mod queue;
 mod rights;
+mod savings_plans;
 mod sources;
 mod spot;
 mod types;
@@ -32,9 +34,9 @@ pub use rights::UNTESTABLE_RIGHTS;
 
 use crate::{
     model::{
-        Blueprint, CloudWrite, Fault, Group, GroupName, Hooks, Image, ImageDemands, ImageId, InstanceId, InstanceType,
-        LaunchDemands, LaunchFailure, Lookalikes, Machine, Price, Product, Source, Timestamp, TypeDetails, TypeInfo,
-        ZonePrices,
+        Blueprint, CloudWrite, Commitments, Fault, Group, GroupName, Hooks, Image, ImageDemands, ImageId, InstanceId,
+        InstanceType, LaunchDemands, LaunchFailure, Lookalikes, Machine, Price, Product, Source, Timestamp,
+        TypeDetails, TypeInfo, ZonePrices,
     },
     reconcile::{Answers, Cloud, Selection},
 };
@@ -125,6 +127,10 @@ impl Cloud for Aws {
 
     async fn launch_failures(&self, group: &GroupName, since: Timestamp) -> Result<Vec<LaunchFailure>, Fault> {
         group_state::launch_failures(self, group, since).await
+    }
+
+    async fn commitments(&self, types: &[InstanceType]) -> Result<Commitments, Fault> {
+        commitments::read(self, types).await
     }
 
     async fn write(&self, group: &GroupName, write: &CloudWrite) -> Result<(), Fault> {

@@ -1,7 +1,8 @@
 //! The outcome in words and numbers, as both the terminal and the report give it.
 
 use super::outcome::{Figures, MINION_MANAGER, Outcome, PolicyOutcome};
-use crate::model::Price;
+pub use crate::page::numbers::percent;
+use crate::{model::Price, page::numbers::dollars};
 
 pub const CAVEAT: &str =
     "These figures are simulated, not billed. Availability measures capacity, not whether pods run.";
@@ -76,11 +77,6 @@ fn period(outcome: &Outcome) -> String {
     }
 }
 
-pub fn percent(value: f64) -> String {
-    // Adding zero turns -0.0 into 0.0.
-    format!("{:.1}%", (value * 10.0).round() / 10.0 + 0.0)
-}
-
 /// Rounded down, so that only a fleet that was never short shows 100%.
 fn availability(percent: f64) -> String {
     format!("{:.2}%", (percent * 100.0 + 1e-6).floor() / 100.0)
@@ -88,18 +84,4 @@ fn availability(percent: f64) -> String {
 
 fn hourly(price: Price) -> String {
     format!("${:.*}", price.dollars().scale().max(2) as usize, price.dollars())
-}
-
-pub(super) fn dollars(amount: f64) -> String {
-    format!("${}", grouped(amount, if amount > 0.0 && amount < 1.0 { 4 } else { 2 }))
-}
-
-/// With commas between the thousands.
-pub(super) fn grouped(value: f64, decimals: usize) -> String {
-    let mut text = format!("{value:.decimals$}");
-    let whole_digits = text.find('.').unwrap_or(text.len());
-    for position in (1..whole_digits.saturating_sub(2)).rev().step_by(3) {
-        text.insert(position, ',');
-    }
-    text
 }

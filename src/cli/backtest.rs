@@ -15,7 +15,7 @@ use itertools::Itertools;
 use super::{
     arguments::parse_region,
     live,
-    output::{FAINT, Output, PLAIN, Page, Report, STRONG},
+    output::{FAINT, Output, PLAIN, Page, Report, STRONG, unwritable},
 };
 use crate::{
     backtest::{
@@ -209,10 +209,6 @@ impl Backtest {
         }
         File::create(path).with_context(|| unwritable(path))
     }
-}
-
-fn unwritable(report: &Path) -> String {
-    format!("cannot write the report to {}", report.display())
 }
 
 fn replay(scenario: &Scenario, settings: &Settings) -> anyhow::Result<(Outcome, NodesByType)> {

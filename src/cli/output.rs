@@ -2,7 +2,9 @@
 
 use std::{
     fmt::Display,
+    fs,
     io::{ErrorKind, Write},
+    path::Path,
 };
 
 use anstyle::{AnsiColor, Style};
@@ -128,6 +130,18 @@ pub fn complain(error: impl Display) {
     writeln!(anstream::stderr(), "{BAD}error:{BAD:#} {}", printable(error)).ok();
 }
 
+pub fn warn(text: impl Display) {
+    writeln!(anstream::stderr(), "{NOTABLE}warning:{NOTABLE:#} {}", printable(text)).ok();
+}
+
+pub fn write_report(path: &Path, page: &str) -> anyhow::Result<()> {
+    fs::write(path, page).with_context(|| unwritable(path))
+}
+
+pub fn unwritable(report: &Path) -> String {
+    format!("cannot write the report to {}", report.display())
+}
+
 /// "1 node", "2 nodes".
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
@@ -151,7 +165,7 @@ fn printable(text: impl Display) -> String {
 }
 
 /// JSON lets the control characters from DEL up stand as they are, and a terminal obeys some of those.
-fn json(report: &impl Serialize) -> serde_json::Result<String> {
+pub fn json(report: &impl Serialize) -> serde_json::Result<String> {
     let spelt = |c: char| if c.is_control() && c != '\n' { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
     Ok(serde_json::to_string_pretty(report)?.chars().map(spelt).collect::<String>() + "\n")
 }

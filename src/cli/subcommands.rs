@@ -7,6 +7,7 @@ use super::{PROGRAM, backtest, completions, demo, live};
 const EXAMPLES: &str = "\
 Examples:
   minion-manager demo                          Watch it work, with no AWS account and no cluster
+  minion-manager estimate                      What would spot save? It needs only AWS credentials
   minion-manager check --cluster-name prod     Is everything in place?
   minion-manager plan --cluster-name prod      What would it change?
   minion-manager --cluster-name prod           Run the daemon

@@ -13,7 +13,7 @@ use crate::{
 #[derive(Subcommand)]
 pub enum Command {
     /// Not in this build, nor are the other commands for a real cluster: they need the `live` feature
-    #[command(aliases = ["status", "plan", "check", "pause", "resume", "retry", "replace", "release"])]
+    #[command(aliases = ["estimate", "savings", "status", "plan", "check", "pause", "resume", "retry", "replace", "release"])]
     Run(Anything),
 }
 

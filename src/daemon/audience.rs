@@ -1,7 +1,8 @@
 //! Whom the leader tells what it does.
 
 use crate::{
-    model::{Fault, SignedDuration},
+    model::{Fault, GroupName, SignedDuration},
+    money::ledger::figures::Figures,
     reconcile::{Memory, Report},
 };
 
@@ -16,6 +17,9 @@ pub trait Audience {
 
     /// Something has happened, in a pass or beside one.
     fn tell(&self, report: &Report);
+
+    /// What each tagged group has spent since the pass before.
+    fn spent(&self, _: &[(GroupName, Figures)]) {}
 
     /// A pass has ended, after so long or with this fault, and has left this view of the fleet.
     fn show(&self, memory: &Memory, outcome: Result<(&Report, SignedDuration), &Fault>);

@@ -4,17 +4,19 @@ use std::{future::pending, num::NonZeroU32};
 
 use futures_util::{
     FutureExt,
-    future::{Shared, join, join3},
+    future::{Shared, join, join4},
 };
 
 use super::{
     audience::Audience,
     drains::{Drainer, Drains},
+    ledger::{Bookkeeper, Counter},
     mail::{Mail, Queue},
     near_misses,
 };
 use crate::{
     model::{SignedDuration, later, seconds},
+    money::LedgerStore,
     reconcile::{Clock, Cloud, Cluster, Interruptions, Passes, Reconciler, Store, unless},
 };
 
@@ -32,9 +34,10 @@ pub struct Leader<C, K, T, Q, A> {
     mail: Mail,
     drains: Drains,
     interruptions: Interruptions,
+    ledger: Option<(Counter, Bookkeeper)>,
 }
 
-impl<C: Cloud, K: Cluster + Store, T: Clock, Q: Queue, A: Audience> Leader<C, K, T, Q, A> {
+impl<C: Cloud, K: Cluster + Store + LedgerStore, T: Clock, Q: Queue, A: Audience> Leader<C, K, T, Q, A> {
     pub fn new(reconciler: Reconciler<C, K, T>, queue: Option<Q>, audience: A, calls_per_second: NonZeroU32) -> Self {
         // A group's turn takes up to six calls, so a pass stays within ten seconds: a third of its plan's lifetime.
         let groups_a_pass = usize::try_from(calls_per_second.get()).unwrap_or(usize::MAX).saturating_mul(10) / 6;
@@ -46,7 +49,16 @@ impl<C: Cloud, K: Cluster + Store, T: Clock, Q: Queue, A: Audience> Leader<C, K,
             mail: Mail::default(),
             drains: Drains::default(),
             interruptions: Interruptions::default(),
+            ledger: None,
         }
+    }
+
+    /// Keeps the ledger, and writes it this often.
+    pub fn with_ledger(self, interval: Option<SignedDuration>) -> Self {
+        let settings = &self.reconciler.memory.settings;
+        let interval = interval.filter(|_| !settings.events_only);
+        let ledger = interval.map(|interval| (Counter::new(settings.refresh_interval()), Bookkeeper::new(interval)));
+        Self { ledger, ..self }
     }
 
     /// Leads until `stop`. Reads are then dropped, and the writes that have begun are finished. It may also be dropped
@@ -69,9 +81,16 @@ impl<C: Cloud, K: Cluster + Store, T: Clock, Q: Queue, A: Audience> Leader<C, K,
         };
         let (cluster, interval) = (memory.snapshot.cluster.clone(), memory.settings.refresh_interval());
         let lookout = near_misses::keep_looking(&ports.cloud, clock, audience, &cluster, interval);
+        let (counter, bookkeeper) = self.ledger.as_mut().map(|(counter, bookkeeper)| (&*counter, bookkeeper)).unzip();
+        let bookkeeping = async {
+            if let Some((counter, bookkeeper)) = counter.zip(bookkeeper) {
+                unless(stop.clone(), bookkeeper.keep_writing(counter, &ports.cluster, clock, audience)).await;
+                bookkeeper.close(counter, &ports.cluster, clock.now(), audience).await;
+            }
+        };
         let passes = Passes::new(ports, memory, interruptions, self.groups_a_pass);
-        let passes = keep_passing(passes, clock, audience, mail, drains, &stop);
-        join3(unless(stop.clone(), join(post, lookout)), forced_drains, passes).await;
+        let passes = keep_passing(passes, clock, audience, mail, drains, counter, &stop);
+        join4(unless(stop.clone(), join(post, lookout)), forced_drains, passes, bookkeeping).await;
     }
 }
 
@@ -81,6 +100,7 @@ async fn keep_passing<C: Cloud, K: Cluster + Store, T: Clock>(
     audience: &impl Audience,
     mail: &Mail,
     drains: &Drains,
+    counter: Option<&Counter>,
     stop: &Shared<impl Future<Output = ()>>,
 ) {
     let is_stopping = || stop.peek().is_some();
@@ -110,6 +130,7 @@ async fn keep_passing<C: Cloud, K: Cluster + Store, T: Clock>(
         let fault = match planned {
             Ok(planned) => {
                 passes.act(planned, is_stopping).await;
+                counter.inspect(|counter| counter.count(&passes.memory.snapshot, clock.now(), audience));
                 None
             }
             Err(fault) => {

@@ -5,6 +5,7 @@ mod audience;
 mod bell;
 mod drains;
 mod leader;
+mod ledger;
 mod mail;
 mod near_misses;
 #[cfg(test)]

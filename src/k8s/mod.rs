@@ -8,6 +8,7 @@ mod extras;
 mod faults;
 mod inspect;
 mod lease;
+mod ledger;
 mod marks;
 mod node;
 mod pod;

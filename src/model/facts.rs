@@ -38,6 +38,11 @@ impl<K: Ord, V> Facts<K, V> {
         self.get(key)?.as_ref().ok()?.as_ref()
     }
 
+    /// The value even if it is due to be read again, which a pass does only for the groups that it reads.
+    pub(crate) fn last_known(&self, key: &K) -> Option<&V> {
+        self.entries.get(key)?.answer.as_ref().ok()?.as_ref()
+    }
+
     /// Every known value, with the time when it was read.
     pub fn values(&self) -> impl Iterator<Item = (&K, &V, Timestamp)> {
         self.entries

@@ -29,6 +29,12 @@ pub enum News {
     GroupsUnreadable(String),
     #[error("no Auto Scaling group is managed for the cluster {cluster}: {advice}")]
     NoGroups { cluster: String, advice: String },
+    #[error("{0}")]
+    CommitmentsIdle(String),
+    #[error("{0}")]
+    LedgerDamaged(String),
+    #[error("the ledger of savings cannot be written, and its figures wait in memory: {0}")]
+    LedgerUnwritten(String),
 }
 
 impl News {
@@ -45,6 +51,7 @@ impl News {
             Self::BackOffEnded(_) => false,
             Self::OwnersSettingsRestored { .. } => true,
             Self::GroupsUnreadable(_) | Self::NoGroups { .. } => true,
+            Self::CommitmentsIdle(_) | Self::LedgerDamaged(_) | Self::LedgerUnwritten(_) => true,
         }
     }
 

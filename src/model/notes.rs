@@ -23,6 +23,8 @@ pub struct Notes {
     pub(crate) protection_lifted: Option<Timestamp>,
     pub(crate) workloads: super::workloads::WorkloadNotes,
     pub(crate) control: ControlNotes,
+    /// The on-demand base that commitments last called for.
+    pub(crate) committed_base: u32,
     /// What a newer version has written, carried through.
     #[serde(flatten)]
     unknown: Map<String, Value>,

@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use super::StandInOptions;
+use super::{CommitmentOptions, StandInOptions};
 
 #[derive(Clone, Debug, Default, PartialEq, Args)]
 #[command(next_help_heading = "Policy", about = None, long_about = None)]
@@ -15,6 +15,8 @@ pub struct Options {
     /// When voluntary replacements may start, such as "Mon-Fri 22:00-06:00 Europe/Berlin"; a group's tag overrides it
     #[arg(long, env = "MINION_MANAGER_WINDOW", value_name = "WINDOW", default_value = "always")]
     pub window: super::Window,
+    #[command(flatten)]
+    pub commitments: CommitmentOptions,
 }
 
 #[cfg(test)]

@@ -5,7 +5,10 @@ use std::{
     sync::Arc,
 };
 
-use super::{Annex, ExtrasByNode, GroupName, InstanceId, Need, StoredRequests, Timestamp, TypeFacts, TypeWant};
+use super::{
+    Annex, CommitmentReadings, ExtrasByNode, GroupName, InstanceId, Need, StoredRequests, Timestamp, TypeFacts,
+    TypeWant,
+};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Survey {
@@ -19,6 +22,7 @@ pub(crate) struct Survey {
     /// Instances that AWS refused outright to terminate, in their group's last pass.
     pub refused_terminations: BTreeSet<InstanceId>,
     pub types: TypeFacts,
+    pub commitments: CommitmentReadings,
     /// `release` leaves a mixed policy's split as it is.
     pub keep_split: bool,
     pub workloads: super::workloads::WorkloadFacts,

@@ -71,6 +71,11 @@ pub fn parse_duration(text: &str) -> Result<SignedDuration, Expected> {
     .ok_or("expected a duration of up to a year in ms, s, m, h, d or w, such as 90s, 15m or 30d")
 }
 
+/// For what is done again and again.
+pub(crate) fn parse_interval(text: &str) -> Result<SignedDuration, Expected> {
+    Some(parse_duration(text)?).filter(|interval| interval.as_secs() >= 1).ok_or("expected at least 1s")
+}
+
 pub fn parse_percent(text: &str) -> Result<u32, Expected> {
     let text = text.trim();
     let number = text.strip_suffix('%').unwrap_or(text).trim_end().parse().ok();

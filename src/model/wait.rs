@@ -72,6 +72,10 @@ pub enum Why {
     OwnersSettings(RetreatCause),
     #[error("other groups go first, to keep our calls to AWS within their allowance")]
     AwaitingTurn,
+    #[error("its on-demand base is {0}, so that Reserved Instances, Savings Plans or --on-demand-floor are used")]
+    Committed(u32),
+    #[error("nothing moves to spot until Reserved Instances and Savings Plans have been read{}", .0.iter().map(|cause| format!(": {cause}")).collect::<String>())]
+    CommitmentsUnknown(Option<String>),
 }
 
 impl Why {
@@ -104,6 +108,8 @@ impl Why {
             Self::UndoOverdue(_) | Self::OwnersSettings(_) => true,
             Self::Switching | Self::Replacing(_) | Self::SurgeLimit => false,
             Self::AwaitingTurn => false,
+            Self::Committed(_) => false,
+            Self::CommitmentsUnknown(cause) => cause.is_some(),
         }
     }
 
@@ -113,6 +119,7 @@ impl Why {
             self,
             Self::Core(Reason::Draining(_) | Reason::AwaitingNewcomer(_) | Reason::Undoing(_))
                 | Self::AwaitingTurn
+                | Self::CommitmentsUnknown(None)
                 | Self::Switching
                 | Self::Replacing(_)
                 | Self::SurgeLimit

@@ -10,6 +10,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `fit`, `workloads` | whether pods fit elsewhere, and the other rules that protect workloads |
+//! | `commitments` | what each group keeps on-demand for Reserved Instances and Savings Plans |
 //! | `view` | read-only facts of the cluster and of one group |
 //! | `state` | what we remember of a group, with each job's stage and deadline |
 //! | `effects`, `pending` | what a step answers, and the writes decided so far |
@@ -27,6 +28,7 @@
 mod admission;
 mod capacity;
 mod cluster;
+pub(crate) mod commitments;
 mod decision;
 mod desired;
 mod drain;
@@ -48,6 +50,7 @@ mod replacement;
 mod room;
 mod safeguards;
 mod situation;
+mod spending;
 pub(crate) mod stand_ins;
 mod state;
 mod status;
@@ -59,5 +62,7 @@ mod writes;
 pub(crate) use cluster::decide;
 pub(crate) use decision::*;
 pub use public::*;
-pub use status::{price, status};
+pub use spending::price;
+pub(crate) use spending::{Spending, spending};
+pub use status::status;
 pub(crate) use timing::READ_LAG;

@@ -1,21 +1,18 @@
 //! A group as an operator sees it.
 
 use itertools::Itertools;
-use rust_decimal::Decimal;
 
-use super::stand_ins::list_price;
+use super::spending::{price, spending};
 use crate::model::{
-    Group, GroupStatus, Launch, Market, Member, NodeStatus, Price, Product, Reason, ReplacementStatus, Snapshot, TAG,
-    parse_wish, wish_name,
+    Group, GroupStatus, Launch, Market, Member, NodeStatus, Reason, ReplacementStatus, Snapshot, TAG, parse_wish,
+    wish_name,
 };
 
 pub fn status(snapshot: &Snapshot, group: &Group, waiting: Vec<Reason>) -> GroupStatus {
-    let members = || group.members.iter().filter(|member| !member.lifecycle.is_ending());
-    let nodes: Vec<_> = members().map(|member| node_status(snapshot, member)).collect();
+    let members = group.members.iter().filter(|member| !member.lifecycle.is_ending());
+    let nodes: Vec<_> = members.map(|member| node_status(snapshot, member)).collect();
     let count = |market| nodes.iter().filter(|node| node.market == Some(market)).map(|_| 1).sum();
-    let hourly_cost: Option<Decimal> = nodes.iter().map(|node| node.price.map(Price::dollars)).sum();
-    let list_cost: Option<Decimal> =
-        members().map(|member| list_price(snapshot, group, member).map(Price::dollars)).sum();
+    let spending = Some(spending(snapshot, group)).filter(|spending| spending.unpriced == 0);
     let blueprint = snapshot.catalog.blueprints.value(&group.launch.source());
     let overrides = group.launch.mixed().map_or(&[][..], |policy| &policy.overrides);
     let mut instance_types: Vec<_> = match overrides {
@@ -48,8 +45,8 @@ pub fn status(snapshot: &Snapshot, group: &Group, waiting: Vec<Reason>) -> Group
         },
         spot_nodes: count(Market::Spot),
         on_demand_nodes: count(Market::OnDemand),
-        hourly_cost,
-        hourly_savings: list_cost.zip(hourly_cost).map(|(list, cost)| list - cost),
+        hourly_cost: spending.map(|spending| spending.cost),
+        hourly_savings: spending.map(|spending| spending.list_cost - spending.cost),
         replacements: replacements
             .map(|r| ReplacementStatus { node: r.subject(), phase: r.phase.into(), started: r.started })
             .collect(),
@@ -70,15 +67,5 @@ fn node_status(snapshot: &Snapshot, member: &Member) -> NodeStatus {
         state: member.lifecycle,
         ready: node.is_some_and(|node| node.ready),
         price: market.and_then(|market| price(snapshot, member, market)),
-    }
-}
-
-/// What an instance like this one costs in that market.
-pub fn price(snapshot: &Snapshot, member: &Member, market: Market) -> Option<Price> {
-    let platform = snapshot.machines.get(&member.id)?.platform;
-    let product = Product { instance_type: member.instance_type.clone(), platform };
-    match market {
-        Market::Spot => snapshot.catalog.spot_prices.value(&product)?.get(&member.zone).copied(),
-        Market::OnDemand => snapshot.catalog.on_demand_prices.value(&product).copied(),
     }
 }

@@ -9,8 +9,8 @@ use super::{
 };
 use crate::{
     model::{
-        Annex, Fault, GroupName, News, Options, Reason, Settings, SignedDuration, Snapshot, Stored, StoredRequests,
-        Survey, Tags, Timestamp, later, seconds,
+        Annex, Fault, GroupName, Idle, News, Options, Reason, Settings, SignedDuration, Snapshot, Stored,
+        StoredRequests, Survey, Tags, Timestamp, later, seconds,
     },
     plan::Inputs,
 };
@@ -26,6 +26,8 @@ pub(crate) struct Memory {
     pub options: Options,
     pub snapshot: Snapshot,
     pub survey: Survey,
+    /// What spot leaves idle, for the groups that leave any. None until commitments have been read.
+    pub idle_commitments: Option<BTreeMap<GroupName, Idle>>,
     pub(super) standings: BTreeMap<GroupName, Standing>,
     pub(super) inbox: Inbox,
     /// Tags to plan with as if the groups had them.
@@ -49,6 +51,7 @@ impl Memory {
             options: Options::default(),
             snapshot: Snapshot { cluster: cluster.into(), ..Snapshot::default() },
             survey: Survey::default(),
+            idle_commitments: None,
             standings: BTreeMap::new(),
             inbox: Inbox::default(),
             pretended: BTreeMap::new(),

@@ -1,5 +1,6 @@
 //! Observe, plan, act: one pass at a time, against anything that implements the ports.
 
+mod commitments;
 mod conclude;
 mod execute;
 mod gather;

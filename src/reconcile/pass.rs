@@ -5,6 +5,7 @@ use std::{cell::Cell, collections::BTreeSet, future::pending};
 use futures_util::{StreamExt, stream};
 
 use super::{
+    commitments,
     conclude::{self, conclude},
     execute::{Job, Outcome, PLAN_LIFETIME},
     gather,
@@ -83,7 +84,13 @@ impl<'a, C: Cloud, K: Cluster + Store, T: Clock> Passes<'a, C, K, T> {
     pub(super) async fn forecast(&mut self) -> Result<Decision, Fault> {
         let now = self.ports.clock.now();
         self.read_requests().await?;
-        let decision = self.read_and_decide(Occasion { now, full: true, forecast: true }).await?;
+        let occasion = Occasion { now, full: true, forecast: true };
+        let mut decision = self.read_and_decide(occasion).await?;
+        if self.read_commitments(now) {
+            self.finish_reads().await;
+            decision = self.gather(occasion).await;
+        }
+        commitments::review(self.memory, now);
         for group in &decision.groups {
             self.memory.standings.entry(group.name.clone()).or_default().set_waits(group.waits.clone(), now);
         }
@@ -98,6 +105,10 @@ impl<'a, C: Cloud, K: Cluster + Store, T: Clock> Passes<'a, C, K, T> {
         let full = !self.memory.snapshot.releasing.is_empty() || now >= later(self.memory.full_pass_due(), delay);
         let decision = self.read_and_decide(Occasion { now, full, forecast: false }).await;
         let decision = decision.inspect_err(|fault| self.memory.note_outage(fault, self.ports.clock.now()))?;
+        if full {
+            self.read_commitments(now);
+            commitments::review(self.memory, now);
+        }
         Ok(Planned { decision, at: now, full })
     }
 
@@ -108,6 +119,12 @@ impl<'a, C: Cloud, K: Cluster + Store, T: Clock> Passes<'a, C, K, T> {
             self.memory.follow_requests(stored);
         }
         Ok(())
+    }
+
+    /// Whether a reading has begun.
+    fn read_commitments(&mut self, now: Timestamp) -> bool {
+        let read = commitments::read(&self.ports.cloud, self.memory, now);
+        read.is_some_and(|read| self.slow_reads.begin("commitments", read))
     }
 
     async fn read_and_decide(&mut self, occasion: Occasion) -> Result<Decision, Fault> {

@@ -6,10 +6,10 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use crate::model::{
-    Annex, Answer, Blueprint, CloudWrite, ExtrasByNode, Fault, FaultKind, Group, GroupName, Hooks, Image, ImageDemands,
-    ImageId, InstanceId, InstanceType, LaunchDemands, LaunchFailure, Lookalikes, Machine, Market, Marking, NodeName,
-    Nodes, Pod, PodId, Price, Product, Record, Revision, Source, Stored, StoredRequests, Timestamp, TypeDetails,
-    TypeInfo, Uid, ZonePrices,
+    Annex, Answer, Blueprint, CloudWrite, Commitments, ExtrasByNode, Fault, FaultKind, Group, GroupName, Hooks, Image,
+    ImageDemands, ImageId, InstanceId, InstanceType, LaunchDemands, LaunchFailure, Lookalikes, Machine, Market,
+    Marking, NodeName, Nodes, Pod, PodId, Price, Product, Record, Revision, Source, Stored, StoredRequests, Timestamp,
+    TypeDetails, TypeInfo, Uid, ZonePrices,
     workloads::{self, WorkloadId},
 };
 
@@ -67,6 +67,10 @@ pub trait Cloud {
     async fn refreshing(&self, group: &GroupName) -> Result<bool, Fault>;
     /// Newest first.
     async fn launch_failures(&self, group: &GroupName, since: Timestamp) -> Result<Vec<LaunchFailure>, Fault>;
+    /// A whole reading or none. The plans have rates for these types, and for those that run on-demand.
+    async fn commitments(&self, _types: &[InstanceType]) -> Result<Commitments, Fault> {
+        Err(Fault::new(FaultKind::Refused, "this cloud does not tell of commitments"))
+    }
     /// Removing what is gone already, and completing a hook that no longer holds the instance, succeed.
     async fn write(&self, group: &GroupName, write: &CloudWrite) -> Result<(), Fault>;
 }

@@ -38,7 +38,14 @@ pub(crate) async fn unless<T>(end: impl Future<Output = ()>, work: impl Future<O
 #[derive(Default)]
 pub(super) struct SlowReads<'a>(Vec<(&'static str, MaybeDone<LocalBoxFuture<'a, Finding>>)>);
 
-impl SlowReads<'_> {
+impl<'a> SlowReads<'a> {
+    /// False, and nothing begins, while one of its kind goes on.
+    pub fn begin(&mut self, what: &'static str, read: LocalBoxFuture<'a, Finding>) -> bool {
+        let is_new = !self.0.iter().any(|(kind, _)| *kind == what);
+        self.0.extend(is_new.then(|| (what, maybe_done(read))));
+        is_new
+    }
+
     /// Lets them go on while `work` lasts.
     pub async fn beside<T>(&mut self, work: impl Future<Output = T>) -> T {
         let mut work = pin!(work);
@@ -146,8 +153,7 @@ impl<'r, 'a> Round<'r, 'a> {
 
     /// Begins a read that goes on if it is late, unless one of its kind still does.
     pub fn slowly(&mut self, what: &'static str, read: LocalBoxFuture<'a, Finding>) {
-        if !self.slow.0.iter().any(|(kind, _)| *kind == what) {
-            self.slow.0.push((what, maybe_done(read)));
+        if self.slow.begin(what, read) {
             self.awaited.push(what);
         }
     }

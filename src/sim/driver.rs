@@ -17,7 +17,7 @@ use futures_util::{FutureExt, future::LocalBoxFuture};
 use super::{CLUSTER, Happening, Seconds, State, World, timers::Timers};
 use crate::{
     daemon::{Bell, CALLS_PER_SECOND, Leader},
-    model::{Options, Settings},
+    model::{Options, Settings, SignedDuration},
     reconcile::{Ports, Reconciler, unless},
 };
 
@@ -31,9 +31,12 @@ pub struct Simulation {
     pub restart_delay: Seconds,
     /// Sets how many groups a pass serves, from the next process on. The calls themselves are not paced.
     pub aws_calls_per_second: NonZeroU32,
+    /// With one, the daemon keeps its ledger, from the next process on.
+    pub ledger_interval: Option<SignedDuration>,
+    /// From the next process on.
+    pub options: Options,
     /// None for a world without a daemon.
     settings: Option<Settings>,
-    options: Options,
     process: Process,
     woken: Arc<Woken>,
     waker: Waker,
@@ -67,6 +70,7 @@ impl Simulation {
             world,
             restart_delay: 15,
             aws_calls_per_second: CALLS_PER_SECOND,
+            ledger_interval: None,
             settings,
             options: Options::default(),
             process: Process::Down { until: 0 },
@@ -160,7 +164,7 @@ impl Simulation {
             let ports = Ports { cloud: world(), cluster: world(), clock: world() };
             let reconciler = Reconciler::new(ports, CLUSTER, settings.clone()).with_options(self.options.clone());
             let leader = Leader::new(reconciler, Some(world()), world(), self.aws_calls_per_second);
-            self.process = Process::Halted(Box::new(leader));
+            self.process = Process::Halted(Box::new(leader.with_ledger(self.ledger_interval)));
         }
         if matches!(self.process, Process::Halted(_))
             && let Process::Halted(mut leader) = std::mem::replace(&mut self.process, Process::Down { until: 0 })

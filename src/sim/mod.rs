@@ -6,9 +6,11 @@
 mod actors;
 mod autoscaling;
 mod cluster;
+mod commitments;
 mod driver;
 mod faults;
 mod journal;
+mod ledger;
 mod operator;
 mod pools;
 mod ports;
@@ -28,9 +30,11 @@ use std::{
 };
 
 pub use cluster::{Cluster, Habits, SimPod, Workload};
+pub use commitments::Purchases;
 pub use driver::{Daemon, Simulation};
 pub use faults::{CrashPoint, Faults};
 pub use journal::{Cause, Happening};
+pub use ledger::LedgerParts;
 pub use operator::Operator;
 pub use pools::Pools;
 pub use region::{Catalog, Instance, ScalingGroup};
@@ -139,6 +143,8 @@ pub struct State {
     pub records: BTreeMap<GroupName, Stored>,
     /// What is stored beside each record.
     pub annexes: BTreeMap<GroupName, Annex>,
+    pub purchases: Purchases,
+    pub ledger: LedgerParts,
     /// Records pass through their JSON form as they are saved.
     pub serialises_records: bool,
     /// None without an interruption queue.

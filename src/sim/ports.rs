@@ -8,11 +8,11 @@ use std::{
 use super::{Cluster as SimCluster, Happening, Seconds, State, World, trouble::Call};
 use crate::{
     model::{
-        Ability, Annex, Answer, Blueprint, CloudWrite, CopyName, ExtrasByNode, Fault, FaultKind, Group, GroupName,
-        Hooks, Image, ImageDemands, ImageId, InstanceId, InstanceType, LaunchDemands, LaunchFailure, Lookalikes,
-        Machine, Marking, NodeExtras, NodeName, Nodes, Platform, Pod, PodId, Price, Product, Record, ReplaceRequest,
-        Revision, Source, Stored, StoredRequests, TAG, Timestamp, TypeDetails, TypeInfo, Uid, ZonePrices, tally,
-        workloads,
+        Ability, Annex, Answer, Blueprint, CloudWrite, Commitments, CopyName, ExtrasByNode, Fault, FaultKind, Group,
+        GroupName, Hooks, Image, ImageDemands, ImageId, InstanceId, InstanceType, LaunchDemands, LaunchFailure,
+        Lookalikes, Machine, Marking, NodeExtras, NodeName, Nodes, Platform, Pod, PodId, Price, Product, Record,
+        ReplaceRequest, Revision, Source, Stored, StoredRequests, TAG, Timestamp, TypeDetails, TypeInfo, Uid,
+        ZonePrices, tally, workloads,
     },
     reconcile::{Answers, Clock, Cloud, Cluster, Selection, Store},
 };
@@ -175,6 +175,15 @@ impl Cloud for World {
     async fn launch_failures(&self, group: &GroupName, since: Timestamp) -> Result<Vec<LaunchFailure>, Fault> {
         self.about_group(group, |group| group.failures.iter().filter(|failure| failure.at >= since).cloned().collect())
             .await
+    }
+
+    async fn commitments(&self, _: &[InstanceType]) -> Result<Commitments, Fault> {
+        let purchases = self.look().purchases.clone();
+        match purchases {
+            _ if purchases.unreadable => Err(Fault::new(FaultKind::Transient, "commitments cannot be read")),
+            _ if purchases == Default::default() => Ok(Commitments::default()),
+            _ => self.read(Call::Catalog, |state| state.commitments()).await,
+        }
     }
 
     async fn write(&self, group: &GroupName, write: &CloudWrite) -> Result<(), Fault> {

@@ -3,7 +3,7 @@
 use prometheus::{Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGauge, Registry, Result};
 use strum::IntoEnumIterator;
 
-use super::{counts::Counts, fleet::FleetGauges, registrar::Registrar};
+use super::{counts::Counts, dollars::Dollars, fleet::FleetGauges, registrar::Registrar};
 use crate::model::Disposal;
 
 const PASS_SECONDS: [f64; 11] = [0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0];
@@ -12,6 +12,7 @@ pub(super) struct Metrics {
     pub registry: Registry,
     pub fleet: FleetGauges,
     pub counts: Counts,
+    pub dollars: Dollars,
     pub leader: IntGauge,
     pub last_success: IntGauge,
     pub groups_unreadable: IntGauge,
@@ -29,6 +30,7 @@ impl Metrics {
         let metrics = Self {
             fleet: FleetGauges::new(&new)?,
             counts: Counts::new(&new)?,
+            dollars: Dollars::new(&new)?,
             leader: new.add(IntGauge::new("leader", "1 on the replica that acts, 0 on the others.")?)?,
             last_success: new.add(IntGauge::new(
                 "last_success_timestamp_seconds",

@@ -1,6 +1,7 @@
 //! What the daemon tells: metrics and probes over HTTP, Kubernetes Events, and the log.
 
 mod counts;
+mod dollars;
 mod events;
 mod fleet;
 mod history;
@@ -23,6 +24,7 @@ pub use logging::{LogFormat, init_logging};
 use self::{history::PriceHistory, metrics::Metrics};
 use crate::{
     model::{Fault, FaultKind, GroupName, GroupStatus, News, Timestamp},
+    money::ledger::figures::Figures,
     reconcile::{Memory, Overview, PassReport, Report},
 };
 
@@ -72,6 +74,7 @@ impl Telemetry {
         state.metrics.leader.set(leader.into());
         if !leader {
             state.metrics.fleet.clear();
+            state.metrics.dollars.show_idle(None);
             state.metrics.last_success.set(0);
             state.metrics.groups_unreadable.set(0);
             state.failure = None;
@@ -145,7 +148,12 @@ impl Telemetry {
         let state = self.state();
         if state.leader {
             state.metrics.fleet.show_waits(groups, memory);
+            state.metrics.dollars.show_idle(memory.idle_commitments.as_ref().map(|idle| idle.values().copied().sum()));
         }
+    }
+
+    pub(crate) fn spent(&self, spent: &[(GroupName, Figures)]) {
+        self.state().metrics.dollars.add(spent);
     }
 
     /// The loop is turning, whether it leads or follows.

@@ -7,7 +7,7 @@ use std::{
 
 use axum::{
     Router,
-    http::{HeaderMap, StatusCode},
+    http::{HeaderMap, StatusCode, Uri},
     routing::post,
 };
 use minion_manager::{
@@ -25,17 +25,18 @@ pub struct Request {
     pub service: String,
     /// Of Auto Scaling and EC2, without `Action` and `Version`.
     pub form: BTreeMap<String, String>,
-    /// Of Pricing and SQS.
+    /// Of Pricing, Savings Plans and SQS.
     pub json: Value,
 }
 
 impl Request {
-    fn parse(headers: &HeaderMap, body: &str) -> Self {
+    fn parse(uri: &Uri, headers: &HeaderMap, body: &str) -> Self {
         let header = |name| headers.get(name).map(|value| value.to_str().unwrap());
         let scope: Vec<_> = header("authorization").unwrap().split('/').collect();
         let mut form = BTreeMap::new();
         let (action, json) = match header("x-amz-target") {
             Some(target) => (target.split_once('.').unwrap().1.into(), serde_json::from_str(body).unwrap()),
+            None if uri.path() != "/" => (uri.path()[1..].into(), serde_json::from_str(body).unwrap()),
             None => {
                 form.extend(form_urlencoded::parse(body.as_bytes()).into_owned());
                 form.remove("Version");
@@ -122,15 +123,15 @@ impl Server {
     ) -> Result<Self, Fault> {
         let (requests, observed) = (Log::default(), Log::default());
         let (log, answer) = (requests.clone(), Arc::new(Mutex::new(answer)));
-        let handler = move |headers: HeaderMap, body: String| async move {
-            let request = Request::parse(&headers, &body);
+        let handler = move |uri: Uri, headers: HeaderMap, body: String| async move {
+            let request = Request::parse(&uri, &headers, &body);
             log.lock().unwrap().push(request.clone());
             let reply = answer.lock().unwrap()(&request);
             reply.encode(&request)
         };
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let endpoint = format!("http://{}", listener.local_addr().unwrap());
-        tokio::spawn(axum::serve(listener, Router::new().route("/", post(handler))).into_future());
+        tokio::spawn(axum::serve(listener, Router::new().fallback(post(handler))).into_future());
         let log = observed.clone();
         let connection = Connection {
             region: region.map(String::from),

@@ -11,6 +11,11 @@ restartSingleReplicas: true
 labelNodes: true
 extraArgs: [--max-surge=25%]
 extraEnv: [{ name: RUST_LOG, value: debug }]
+commitments: use
+commitmentShare: 50%
+commitmentRefreshInterval: 30m
+onDemandFloor: 12.5
+ledgerInterval: 5m
 image: { repository: registry.example.com/minion-manager, tag: 1.2.3 }
 imagePullSecrets: [{ name: registry }]
 serviceAccount:

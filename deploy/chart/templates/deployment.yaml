@@ -66,6 +66,26 @@ spec:
             - name: MINION_MANAGER_AWS_CALLS_PER_SECOND
               value: {{ . | quote }}
             {{- end }}
+            {{- with .Values.commitments }}
+            - name: MINION_MANAGER_COMMITMENTS
+              value: {{ . | quote }}
+            {{- end }}
+            {{- with .Values.commitmentShare }}
+            - name: MINION_MANAGER_COMMITMENT_SHARE
+              value: {{ . | quote }}
+            {{- end }}
+            {{- with .Values.commitmentRefreshInterval }}
+            - name: MINION_MANAGER_COMMITMENT_REFRESH_INTERVAL
+              value: {{ . | quote }}
+            {{- end }}
+            {{- with .Values.onDemandFloor }}
+            - name: MINION_MANAGER_ON_DEMAND_FLOOR
+              value: {{ . | quote }}
+            {{- end }}
+            {{- with .Values.ledgerInterval }}
+            - name: MINION_MANAGER_LEDGER_INTERVAL
+              value: {{ . | quote }}
+            {{- end }}
             {{- with .Values.region }}
             - name: MINION_MANAGER_REGION
               value: {{ . | quote }}

@@ -3,13 +3,13 @@
 use itertools::Itertools;
 use maud::{Markup, html};
 
-use super::{
-    axis::Axis,
-    chart::{Chart, Mark, Point, Series},
-};
 use crate::backtest::{
     outcome::{CLAIRVOYANT, CLAIRVOYANT_ONE_TYPE, MINION_MANAGER, NodesByType, ON_DEMAND, Outcome, PLAIN_SPOT, Sample},
     units::float,
+};
+use crate::page::{
+    axis::Axis,
+    chart::{Chart, Mark, Point, Series},
 };
 
 const ZONE_COLOURS: [&str; 6] = ["blue", "orange", "green", "purple", "pink", "olive"];

@@ -1,19 +1,16 @@
 //! The outcome as one page that needs no script and no other file.
 
-mod axis;
-mod chart;
 mod charts;
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, html};
 
 use super::{
     outcome::{
         CLAIRVOYANT, CLAIRVOYANT_ONE_TYPE, Figures, MINION_MANAGER, NodesByType, ON_DEMAND, Outcome, PLAIN_SPOT,
     },
-    words::{self, dollars, percent, shown_availability},
+    words::{self, percent, shown_availability},
 };
-
-const STYLE: &str = include_str!("style.css");
+use crate::page::{self, Frame, numbers::dollars};
 
 const METHOD: [&str; 7] = [
     "The history is replayed through minion-manager’s own planner and reconciler against a simulated region and \
@@ -42,38 +39,20 @@ pub fn render(outcome: &Outcome) -> String {
 
 pub(crate) fn render_by_type(outcome: &Outcome, by_type: &NodesByType) -> String {
     let method = METHOD.into_iter().chain((!by_type.is_empty()).then_some(METHOD_WITH_STAND_INS));
-    let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
-                title { "minion-manager backtest: " (words::fleet(outcome)) }
-                style { (PreEscaped(STYLE)) }
-            }
-            body {
-                header {
-                    p.kicker { "Backtest " span.badge { "Simulated" } }
-                    @if let Some(headline) = words::headline(outcome) { h1 { (headline) } }
-                    p.lead { (words::subject(outcome)) @if let Some(text) = words::reservation(outcome) { " " (text) } }
-                }
-                main {
-                    (key_figures(outcome))
-                    p.caveat { (words::CAVEAT) }
-                    section { h2 { "Policies compared" } (table(outcome)) }
-                    section { h2 { "Price" } (charts::price(outcome)) }
-                    section { h2 { "Fleet" } (charts::fleets(outcome)) @if let Some(chart) = charts::types(outcome, by_type) { (chart) } }
-                    section { h2 { "Cumulative cost" } (charts::cost(outcome)) }
-                    @if !outcome.notes.is_empty() {
-                        section { h2 { "Notes" } ul { @for note in &outcome.notes { li { (note) } } } }
-                    }
-                    section { h2 { "Method" } ul { @for rule in method { li { (rule) } } } }
-                }
-            }
-        }
+    let body = html! {
+        (key_figures(outcome))
+        p.caveat { (words::CAVEAT) }
+        section { h2 { "Policies compared" } (table(outcome)) }
+        section { h2 { "Price" } (charts::price(outcome)) }
+        section { h2 { "Fleet" } (charts::fleets(outcome)) @if let Some(chart) = charts::types(outcome, by_type) { (chart) } }
+        section { h2 { "Cumulative cost" } (charts::cost(outcome)) }
+        @if !outcome.notes.is_empty() { (page::list("Notes", &outcome.notes)) }
+        (page::list("Method", method))
     };
-    page.into_string()
+    let title = format!("backtest: {}", words::fleet(outcome));
+    let lead = words::subject(outcome) + &words::reservation(outcome).map_or(String::new(), |text| format!(" {text}"));
+    let headline = words::headline(outcome).unwrap_or_default();
+    Frame { title, kind: "Backtest", badge: "Simulated", headline, lead }.around(body)
 }
 
 fn key_figures(outcome: &Outcome) -> Markup {
@@ -99,13 +78,7 @@ fn key_figures(outcome: &Outcome) -> Markup {
             ("Availability", shown_availability(outcome, ours), beside)
         }),
     ];
-    html! {
-        dl.cards {
-            @for (name, value, beside) in cards.into_iter().flatten() {
-                div { dt { (name) } dd.value { (value) } dd { (beside) } }
-            }
-        }
-    }
+    page::cards(cards.into_iter().flatten())
 }
 
 fn table(outcome: &Outcome) -> Markup {

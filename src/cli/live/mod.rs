@@ -1,12 +1,15 @@
 //! The subcommands that talk to AWS and Kubernetes.
 
 mod check;
+mod commitments;
 mod control;
+mod estimate;
 mod history;
 mod names;
 mod plan;
 mod release;
 mod run;
+mod savings;
 #[cfg(test)]
 mod scene;
 mod status;
@@ -23,6 +26,7 @@ use crate::telemetry::{LogFormat, init_logging};
 #[derive(Subcommand)]
 pub enum Command {
     Run(run::Run),
+    Estimate(estimate::Estimate),
     Status(status::Status),
     Plan(plan::Plan),
     Check(check::Check),
@@ -30,6 +34,7 @@ pub enum Command {
     Resume(request::Resume),
     Retry(request::Retry),
     Replace(replace::Replace),
+    Savings(savings::Savings),
     Release(release::Release),
 }
 
@@ -39,6 +44,7 @@ impl Command {
         block_on(async {
             match self {
                 Self::Run(run) => run.run().await,
+                Self::Estimate(estimate) => estimate.run().await,
                 Self::Status(status) => status.run().await,
                 Self::Plan(plan) => plan.run().await,
                 Self::Check(check) => check.run().await,
@@ -46,6 +52,7 @@ impl Command {
                 Self::Resume(resume) => resume.run().await,
                 Self::Retry(retry) => retry.run().await,
                 Self::Replace(replace) => replace.run().await,
+                Self::Savings(savings) => savings.run().await,
                 Self::Release(release) => release.run().await,
             }
         })

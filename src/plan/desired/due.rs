@@ -84,6 +84,8 @@ pub fn nodes<'a>(at: Situation<'a>, goal: &Goal, balance: Balance) -> Vec<Due<'a
     };
     let mut due: Vec<_> =
         view.fleet.iter().filter(is_free).map(with_cause).filter(|due| balance.successor(*due).is_some()).collect();
+    let is_covered = |instance: &Instance<'_>| goal.aim == Market::Spot && goal.kept.nodes.contains(instance.id());
+    due.retain(|Due { instance, cause }| !(*cause == Cause::Market && instance.is_on_demand() && is_covered(instance)));
     // Nodes that must go anyway come first, so that a change of market and of type replaces each node once.
     due.sort_by_key(|Due { instance, cause }| {
         let has_run_jobs = instance.node.is_some_and(|node| state.notes.workloads.jobs_since.contains_key(&node.name));
@@ -94,6 +96,7 @@ pub fn nodes<'a>(at: Situation<'a>, goal: &Goal, balance: Balance) -> Vec<Due<'a
             has_run_jobs,
             passed_over,
             *cause == Cause::Market,
+            !is_covered(instance),
             instance.launched(),
         )
     });

@@ -8,6 +8,7 @@ use crate::{
         Wishes,
     },
     plan::{
+        commitments::Kept,
         stand_ins::StandIns,
         state::State,
         view::{Instance, View},
@@ -32,6 +33,8 @@ pub struct Goal {
     /// Why only the replacements that somebody asks for start, or are tried again.
     pub closed_window: Option<Wait>,
     pub patience: Patience,
+    /// What commitments keep on-demand.
+    pub kept: Kept,
     /// What a launch configuration would bid.
     pub bid: Option<Price>,
     /// None unless the group is to have any.
@@ -48,9 +51,14 @@ impl Goal {
     }
 
     /// The market stays the one that was last chosen.
-    pub fn standing_still(self, state: &State, why: Wait) -> Self {
-        let aim = state.aim.unwrap_or(if self.launches_spot { Market::Spot } else { Market::OnDemand });
-        Self { aim, decided: false, standstill: self.standstill.or(Some(why)), ..self }
+    pub fn undecide(&mut self, state: &State) {
+        self.aim = state.aim.unwrap_or(if self.launches_spot { Market::Spot } else { Market::OnDemand });
+        self.decided = false;
+    }
+
+    pub fn standing_still(mut self, state: &State, why: Wait) -> Self {
+        self.undecide(state);
+        Self { standstill: self.standstill.or(Some(why)), ..self }
     }
 
     /// Whether the tags ask for something that a launch configuration or a plain template cannot give.
@@ -58,9 +66,8 @@ impl Goal {
         let Policy { instance_types, on_demand_base, on_demand_percent, .. } = self.policy();
         let other_types = instance_types.iter().any(|named| Some(named) != self.blueprint.instance_type.as_ref());
         let has_stand_ins = self.stand_ins.as_ref().is_some_and(|stand_ins| !stand_ins.listed.is_empty());
-        other_types
-            || has_stand_ins
-            || (self.aim == Market::Spot && on_demand_base.max(on_demand_percent).is_some_and(|part| part > 0))
+        let has_share = self.kept.base > 0 || on_demand_base.max(on_demand_percent).is_some_and(|part| part > 0);
+        other_types || has_stand_ins || (self.aim == Market::Spot && has_share)
     }
 
     /// The split that the group should end with.
@@ -71,7 +78,7 @@ impl Goal {
             _ if state.is_retreating() && wish == Market::Spot => owners,
             Market::OnDemand => Split { percent: 100, ..owners },
             Market::Spot => Split {
-                base: on_demand_base.unwrap_or(owners.base),
+                base: on_demand_base.unwrap_or(owners.base).max(self.kept.base),
                 percent: on_demand_percent.unwrap_or(if owners.percent < 100 { owners.percent } else { 0 }),
             },
         }

@@ -1,5 +1,6 @@
 //! What a group should become: its market, types and on-demand share, and which nodes are due, and why.
 
+mod committed;
 pub mod due;
 mod failures;
 mod goal;

@@ -1,6 +1,6 @@
 //! Whether a group is ours to change, and if so what it should become.
 
-use super::{goal::Goal, market, operator, types};
+use super::{committed, goal::Goal, market, operator, types};
 use crate::{
     model::{
         Cause, CopyName, GroupTraits, Launch, Market, Price, Purpose, Reason, Recommendation, Source, Wishes,
@@ -130,12 +130,14 @@ fn price(view: &View<'_>, state: &State, wishes: Wishes) -> Assessment {
         bid: bid.or(in_use.and_then(|blueprint| blueprint.purchase.max_price())),
         overrides: stand_ins.as_ref().and_then(StandIns::overrides),
         stand_ins,
+        kept: view.cluster.kept.get(&view.group.name).cloned().unwrap_or_default(),
         type_warnings: Vec::new(),
         wishes,
     };
+    let for_commitments = committed::follow(view, state, &mut goal);
     let aim = goal.decided.then_some(goal.aim);
     let recommendation = aim.and_then(|_| recommend(&goal, choice.on_demand_price));
-    let mut effects = Effects::of(choice.reason);
+    let mut effects = Effects::of(choice.reason).and(for_commitments);
     let stays_a_configuration = matches!(blueprint.source, Source::Configuration(_)) && !goal.needs_mixed_policy();
     if aim == Some(Market::Spot) && stays_a_configuration && goal.bid.is_none() {
         effects.add(if view.settings.ignore_prices { Reason::NeedsMaxPrice } else { Reason::PriceUnknown });

@@ -10,11 +10,11 @@ use crate::{
 pub(crate) fn list_price(snapshot: &Snapshot, group: &Group, member: &Member) -> Option<Price> {
     let (instance_type, platform) =
         (reference_type(snapshot, group, member).clone(), snapshot.machines.get(&member.id)?.platform);
-    snapshot.catalog.on_demand_prices.value(&Product { instance_type, platform }).copied()
+    snapshot.catalog.on_demand_prices.last_known(&Product { instance_type, platform }).copied()
 }
 
 fn reference_type<'a>(snapshot: &'a Snapshot, group: &Group, member: &'a Member) -> &'a InstanceType {
-    let size = |name| snapshot.catalog.types.value(name);
+    let size = |name| snapshot.catalog.types.last_known(name);
     let is_alike = |own: &&'a InstanceType| {
         size(*own).zip(size(&member.instance_type)).is_some_and(|(own, other)| is_of_its_size(own, other))
     };
@@ -36,7 +36,7 @@ fn in_place_of<'a>(snapshot: &'a Snapshot, group: &Group, member: &Member) -> Op
     let overrides = original.mixed().map_or(&[][..], |policy| &policy.overrides);
     let own = match overrides.first() {
         Some(first) => first.instance_type.as_ref(),
-        None => snapshot.catalog.blueprints.value(&original.source())?.instance_type.as_ref(),
+        None => snapshot.catalog.blueprints.last_known(&original.source())?.instance_type.as_ref(),
     };
     let is_tagged =
         || Wishes::from_tags(&group.tags).and_then(Result::ok).is_some_and(|it| !it.policy.instance_types.is_empty());

@@ -8,7 +8,11 @@ use std::{
 use super::fleet::Fleet;
 use crate::{
     model::{GroupName, InstanceId, Lifecycle, Market, Need, Node, Notes, Purpose, Record, Want},
-    plan::{decision::Inputs, workloads::Reader},
+    plan::{
+        commitments::{Kept, allot},
+        decision::Inputs,
+        workloads::Reader,
+    },
 };
 
 pub struct ClusterView<'a> {
@@ -16,6 +20,8 @@ pub struct ClusterView<'a> {
     not_ready: usize,
     pub control_plane: ControlPlane<'a>,
     pub workloads: Reader<'a>,
+    /// What commitments keep on-demand in each group.
+    pub kept: BTreeMap<GroupName, Kept>,
     claimed: BTreeMap<&'a GroupName, Vec<(&'a InstanceId, &'a Node)>>,
     wants: RefCell<Vec<Want>>,
     pod_lists_wanted: Cell<usize>,
@@ -63,6 +69,7 @@ impl<'a> ClusterView<'a> {
                 &inputs.snapshot.nodes,
                 inputs.now,
             ),
+            kept: allot(&inputs),
             claimed,
             wants: RefCell::default(),
             pod_lists_wanted: Cell::default(),

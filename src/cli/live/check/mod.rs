@@ -1,6 +1,7 @@
 //! `check`: whether everything that the daemon needs is in place. It goes on past a failure wherever it can.
 
 mod account;
+mod commitments;
 mod daemon;
 mod findings;
 mod owners;
@@ -46,6 +47,7 @@ impl Check {
     pub async fn run(self) -> anyhow::Result<()> {
         let mut findings = Findings::default();
         findings.unless_failed("flags", self.viewpoint.settings.validate());
+        findings.unless_failed("flags", self.viewpoint.options.commitments.validate(&self.viewpoint.settings));
         let aws = match findings.unless_failed("AWS", self.viewpoint.target.visit_aws(Access::Read).await) {
             Some(aws) => account::check(&self.viewpoint, self.interruption_queue.as_deref(), &aws, &mut findings)
                 .await
@@ -58,8 +60,10 @@ impl Check {
             daemon::published(&daemon, &mut findings);
             // After a failure, a preview would only repeat it for every group.
             if let Some(aws) = aws.filter(|_| findings.count(Verdict::Failure) == 0) {
-                let preview = self.viewpoint.reconciler(&aws, &kube).forecast().await;
+                let mut reconciler = self.viewpoint.reconciler(&aws, &kube);
+                let preview = reconciler.forecast().await;
                 findings.unless_failed("groups", preview).inspect(|plan| troubled_groups(plan, &daemon, &mut findings));
+                commitments::check(&reconciler.memory, &aws, &mut findings).await;
             }
         }
         self.output.show(&findings)?;

@@ -27,6 +27,10 @@ pub fn remedy(reason: &str) -> Option<&'static str> {
         "fallback" | "spot_hold" => {
             "give the group more instance types or zones; `minion-manager retry` tries spot now"
         }
+        "committed" => "none is needed; --commitment-share and --on-demand-floor set how many nodes stay",
+        "commitments_unknown" => {
+            "if it lasts, `minion-manager check` tries the rights; --commitments warn does without them"
+        }
         "soaking" => "none is needed; --spot-soak-time sets how long it takes",
         "launch_failing" => "mend what AWS names; the group's scaling activities have its whole message",
         "smaller_type" => "take the type out of the tag instance-types, unless the pods fit it",

@@ -24,7 +24,7 @@ use crate::{
     cli::live::control::{flags::SharedFlags, liaison::Liaison},
     daemon::{CALLS_PER_SECOND, Leader},
     k8s::{Kube, Leadership},
-    model::{Fault, FaultKind, Options, Settings, SignedDuration, parse_duration},
+    model::{Fault, FaultKind, Options, Settings, SignedDuration, parse_duration, parse_interval},
     telemetry::{Events, LogFormat, Telemetry},
 };
 
@@ -70,6 +70,11 @@ pub struct Run {
     #[arg(default_value_t = CALLS_PER_SECOND, value_parser = parse_pace)]
     aws_calls_per_second: NonZeroU32,
 
+    /// How often the ledger that `savings` reads is written; a crash loses up to this much of it
+    #[arg(long, env = "MINION_MANAGER_LEDGER_INTERVAL", value_name = "DURATION")]
+    #[arg(default_value = "10m", value_parser = parse_interval)]
+    ledger_interval: SignedDuration,
+
     /// How the log on standard error is written; RUST_LOG sets its level
     #[arg(long, env = "MINION_MANAGER_LOG_FORMAT", value_name = "FORMAT", default_value = "text", ignore_case = true)]
     pub log_format: LogFormat,
@@ -97,6 +102,7 @@ struct Daemon {
 impl Run {
     pub async fn run(self) -> anyhow::Result<()> {
         self.settings.validate().map_err(anyhow::Error::msg)?;
+        self.options.commitments.validate(&self.settings).map_err(anyhow::Error::msg)?;
         let stop = stop_signal().context("cannot listen for signals")?.shared();
         let daemon = select! {
             daemon = self.start() => daemon?,
@@ -193,6 +199,7 @@ impl Daemon {
         let liaison = Rc::new(Liaison::new(self.kube.clone(), self.identity.clone(), shared));
         let outlets = Outlets { telemetry: self.telemetry.clone(), events, liaison, events_only: settings.events_only };
         Leader::new(reconciler, queue, outlets, self.flags.aws_calls_per_second)
+            .with_ledger(Some(self.flags.ledger_interval))
     }
 
     async fn follow(&self) -> std::convert::Infallible {

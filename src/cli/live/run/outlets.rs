@@ -5,7 +5,8 @@ use std::{cell::RefCell, rc::Rc};
 use crate::{
     cli::live::control::liaison::Liaison,
     daemon::Audience,
-    model::{Fault, SignedDuration, Timestamp},
+    model::{Fault, GroupName, SignedDuration, Timestamp},
+    money::ledger::figures::Figures,
     reconcile::{Extent, Memory, Report, overview},
     telemetry::{Events, Telemetry},
 };
@@ -32,6 +33,10 @@ impl Audience for Outlets {
         if !self.events_only {
             self.events.borrow().tell(report);
         }
+    }
+
+    fn spent(&self, spent: &[(GroupName, Figures)]) {
+        self.telemetry.spent(spent);
     }
 
     fn show(&self, memory: &Memory, outcome: Result<(&Report, SignedDuration), &Fault>) {

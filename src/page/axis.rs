@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::backtest::words::grouped;
+use super::numbers::grouped;
 use crate::model::{Timestamp, later, seconds};
 
 const MOST_VALUE_STEPS: f64 = 5.0;
