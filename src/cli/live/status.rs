@@ -310,7 +310,7 @@ mod tests {
             states,
             [
                 "on-demand | 2 | 0 | 2 | $0.192 | $0.000 | changes due",
-                "spot | 1 | 1 | 2 | $0.226 | -$0.034 | replacing 1: awaiting",
+                "spot | 2 | 1 | 2 | $0.226 | -$0.034 | replacing 1: awaiting",
                 "spot | 2 | 2 | 0 | $0.067 | $0.125 | settled",
             ]
         );

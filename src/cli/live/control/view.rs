@@ -18,7 +18,7 @@ use crate::{
         output::{BAD, FAINT, NOTABLE, PLAIN, Page, roughly},
     },
     k8s::Kube,
-    model::{Fault, GroupName, Options, Pause, Requests, Settings, Timestamp, Wait, some_of},
+    model::{Fault, GroupName, Options, Pause, Requests, Settings, Timestamp, Wait, Why, some_of},
     reconcile::Store,
 };
 
@@ -114,7 +114,11 @@ impl DaemonView {
             ToldWait { since, ..told }
         };
         let is_news = |other: &&ToldWait| other.warning && own.iter().all(|wait| wait.why.label() != other.reason);
-        own.iter().map(with_start).chain(published.iter().filter(is_news).cloned()).map(ShownWait::from).collect()
+        // In a preview these tell of a step that is only planned.
+        let is_planned = |wait: &Wait| matches!(wait.why, Why::Switching | Why::Replacing(_) | Why::SurgeLimit);
+        let real = own.iter().map(|wait| (is_planned(wait), with_start(wait)));
+        let real = real.filter(|(is_planned, told)| !is_planned || told.since.is_some()).map(|(_, told)| told);
+        real.chain(published.iter().filter(is_news).cloned()).map(ShownWait::from).collect()
     }
 
     /// For a group that is planned with other tags than the daemon sees.
