@@ -41,7 +41,11 @@ fn failure(command: &mut Command, code: i32, words: &[&str]) -> String {
 
 #[test]
 fn help_has_examples() {
-    let live: &[_] = if cfg!(feature = "live") { &["run", "status", "plan", "check", "release"] } else { &[] };
+    let live: &[_] = if cfg!(feature = "live") {
+        &["run", "status", "plan", "check", "pause", "resume", "retry", "replace", "release"]
+    } else {
+        &[]
+    };
     for subcommand in ["", "demo", "backtest", "completions"].iter().chain(live) {
         assert!(success(&mut program(&format!("{subcommand} --help"))).contains("Examples:"), "{subcommand}");
     }
@@ -150,7 +154,7 @@ mod live {
 
     #[test]
     fn a_wrong_flag_is_one_line_with_its_remedy() {
-        let cases: [(&str, &[&str]); 12] = [
+        let cases: [(&str, &[&str]); 17] = [
             ("", &["--cluster-name"]),
             ("--clustername prod", &["'--cluster-name'"]),
             ("--cluster-name prod status", &["the subcommand goes first"]),
@@ -161,6 +165,11 @@ mod live {
             ("--cluster-name prod --interruption-queue arn:aws:sqs:us-west-2:1:q", &["URL"]),
             ("plan --cluster-name prod --as-if web", &["GROUP=use-spot"]),
             ("plan --cluster-name prod --as-if web=spot", &["use-spot or no-spot"]),
+            ("plan --as-if web/max-age=10m", &["from an hour"]),
+            ("--cluster-name prod --window 22:00-26:00", &["22:00-26:00", "out of range"]),
+            ("status", &["--cluster-name", "KUBECONFIG"]),
+            ("pause --for 0s", &["above zero"]),
+            ("replace --yes", &["NODE"]),
             ("release --cluster-name prod", &["GROUP", "--all"]),
             ("release web --all --cluster-name prod", &["cannot be used with"]),
         ];

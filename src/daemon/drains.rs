@@ -156,7 +156,7 @@ impl<K: Cluster, T: Clock, A: Audience, S: Future<Output = ()> + Clone> Drainer<
             return Ok(());
         }
         if self.interruptions.is_untold(instance, self.clock.now()) {
-            let (notice, detail) = (Notice::SpotWarning(instance.clone()), format!("{instance} is {}", node.name));
+            let (notice, detail) = (Notice::SpotWarning(instance.clone()), format!("that is the node {}", node.name));
             let news = vec![(group.clone(), News::Explained { notice, detail })];
             self.audience.tell(&Report { news, ..Report::default() });
         }

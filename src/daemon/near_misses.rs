@@ -2,7 +2,7 @@
 
 use super::audience::Audience;
 use crate::{
-    model::{News, Reason, SignedDuration, later, near_misses, seconds},
+    model::{News, SignedDuration, later, near_misses, seconds},
     reconcile::{Clock, Cloud, Report},
 };
 
@@ -22,7 +22,7 @@ pub(super) async fn keep_looking(
         let mut report = Report::default();
         // A failure is the passes' to tell, since they make the same call.
         for group in cloud.untagged_groups(cluster).await.unwrap_or_default() {
-            let warning = |tag| (group.name.clone(), News::Waiting(Reason::UnreadableTag(tag).into()));
+            let warning = |tag| (group.name.clone(), News::NotManaged(tag));
             report.news.extend(near_misses(&group.tags).map(warning));
         }
         audience.tell(&report);

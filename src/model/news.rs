@@ -1,6 +1,6 @@
 //! Things that happen once. [`Notice`]'s variants are fixed, so any further one is [`News`].
 
-use super::{NodeName, Nodes, Notice, RetreatCause, Why, some_of, workloads::Obstacle};
+use super::{NodeName, Nodes, Notice, RetreatCause, UnreadableTag, Why, some_of, workloads::Obstacle};
 
 /// A variant's name is the Event's reason.
 #[derive(Clone, Debug, PartialEq, thiserror::Error, strum::IntoStaticStr)]
@@ -29,6 +29,8 @@ pub enum News {
     GroupsUnreadable(String),
     #[error("no Auto Scaling group is managed for the cluster {cluster}: {advice}")]
     NoGroups { cluster: String, advice: String },
+    #[error("the group is not managed, because {0}")]
+    NotManaged(UnreadableTag),
     #[error("{0}")]
     CommitmentsIdle(String),
     #[error("{0}")]
@@ -50,7 +52,7 @@ impl News {
             Self::ReplacementBlocked(..) | Self::MissingRight(_) => true,
             Self::BackOffEnded(_) => false,
             Self::OwnersSettingsRestored { .. } => true,
-            Self::GroupsUnreadable(_) | Self::NoGroups { .. } => true,
+            Self::GroupsUnreadable(_) | Self::NoGroups { .. } | Self::NotManaged(_) => true,
             Self::CommitmentsIdle(_) | Self::LedgerDamaged(_) | Self::LedgerUnwritten(_) => true,
         }
     }
@@ -89,12 +91,12 @@ impl News {
     pub(crate) fn naming_nodes(self, nodes: &Nodes) -> Self {
         let text = self.to_string();
         let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '-').filter(|word| word.starts_with("i-"));
-        let named = words.filter_map(|id| Some((id, &nodes.get(&id.into())?.name)));
-        let names = some_of(
-            named.filter(|(_, node)| !text.contains(node.as_str())).map(|(id, node)| format!("{id} is {node}")),
-        );
+        let named = words.filter_map(|id| Some(&nodes.get(&id.into())?.name));
+        let names = some_of(named.filter(|node| !text.contains(node.as_str())));
         match self {
-            Self::Core(notice) if !names.is_empty() => Self::Explained { notice, detail: names },
+            Self::Core(notice) if !names.is_empty() => {
+                Self::Explained { notice, detail: format!("that is the node {names}") }
+            }
             other => other,
         }
     }
