@@ -3,7 +3,7 @@
 use std::{cell::RefCell, num::NonZeroU32, rc::Rc, sync::Arc};
 
 use crate::{
-    model::{CloudWrite, InstanceId, Lifecycle, Market, Notice, Purchase, Reason, Settings, TAG, Why, seconds},
+    model::{CloudWrite, InstanceId, Lifecycle, Market, Notice, Purchase, Reason, Settings, Split, TAG, Why, seconds},
     sim::{Call, Effect, GroupSpec, Happening, Seconds, Shape, Simulation, State, Trouble, Workload, World},
 };
 
@@ -265,6 +265,35 @@ fn groups_whose_writes_hang_do_not_keep_the_others_from_theirs() {
         scene.trouble(Trouble::new(Effect::Hangs, Call::AWS_WRITES).in_group(name.as_str().into()));
     }
     scene.run_till(100, |state| state.groups[12].launch != state.groups[12].declared);
+}
+
+#[test]
+fn slow_passes_that_all_write_do_not_keep_our_protection_on() {
+    let mut scene = Scene::new(&[]);
+    let settings = Settings { node_settle_time: seconds(0), ..Settings::DEFAULT };
+    scene.sim = Simulation::new(scene.sim.world.clone(), Some(settings));
+    let mut world = scene.sim.world.change();
+    (world.timings.boot, world.timings.join, world.quirks.standby_can_be_protected) = (1, 3, true);
+    let spec = GroupSpec::new("nodes", Shape::Mixed(Split::ALL_ON_DEMAND), 3).tagged("", "use-spot");
+    let group = world.add_group(spec);
+    let web = Workload { name: "web".into(), group, replicas: Some(30), budget: Some(1), ..Workload::default() };
+    world.cluster.add_workload(web);
+    drop(world);
+    scene.trouble(Trouble::new(takes(2), &[Call::Groups, Call::Protection]));
+    let is_protected = |state: &State| state.groups[0].instances.iter().any(|instance| instance.member.protected);
+    scene.run_till(60, is_protected);
+    scene.run_till(300, |state| state.shown.values().flatten().any(|shown| shown.label == "draining"));
+    scene.run_till(45, |state| !is_protected(state));
+}
+
+#[test]
+fn the_taints_of_a_large_group_do_not_use_up_its_plans() {
+    let mut scene = Scene::new(&[("nodes", Market::OnDemand, 80)]);
+    scene.trouble(Trouble::new(takes(1), &[Call::Mark]));
+    let tainted = |state: &State| state.cluster.nodes.values().filter(|node| node.marks.waiting_taint).count();
+    scene.run_till(300, |state| tainted(state) > 0);
+    scene.run_till(25, |state| tainted(state) == 79);
+    assert_eq!(scene.times(|what| matches!(what, Happening::Told(_, Notice::Waiting(Reason::WriteFailed(_))))), [0; 0]);
 }
 
 #[test]

@@ -203,7 +203,49 @@ fn is_recorded(snapshot: &Snapshot, group: &GroupName, instance: &InstanceId) ->
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
     use super::*;
+    use crate::{
+        model::{Record, Settings, Stored},
+        plan::forced,
+        reconcile::{Ports, Reconciler},
+        sim::{CLUSTER, GroupSpec, Shape, Simulation, World},
+    };
+
+    #[test]
+    fn a_warning_is_dealt_with_only_when_something_holds_it_or_there_is_nothing_to_drain() {
+        let world = World::default();
+        world.change().stock_usual_types();
+        world.change().add_group(GroupSpec::new("nodes", Shape::Template, 1).tagged("", "no-spot"));
+        Simulation::new(world.clone(), None).run_for(60);
+        let ports = Ports { cloud: world.clone(), cluster: world.clone(), clock: world };
+        let mut reconciler = Reconciler::new(ports, CLUSTER, Settings::DEFAULT);
+        Simulation::finish(reconciler.preview()).unwrap();
+        let name = GroupName::from("nodes");
+        let group = reconciler.snapshot().groups[&name].group.clone();
+        let instance = &group.members[0].id;
+        let disposal = |change: &dyn Fn(&mut Snapshot, &mut Standing)| {
+            let (mut snapshot, mut standings) = (reconciler.snapshot().clone(), Standings::new());
+            let standing = standings.entry(name.clone()).or_default();
+            standing.drains_interrupted = true;
+            change(&mut snapshot, standing);
+            dispose(&snapshot, &standings, instance, true)
+        };
+        let record = |snapshot: &mut Snapshot, _: &mut Standing| {
+            let warned = [(instance.clone(), Timestamp::UNIX_EPOCH)].into();
+            let record = Ok(Record { warned, ..Record::new(group.launch.clone()) });
+            snapshot.records.insert(name.clone(), Stored { revision: "1".into(), record });
+        };
+        let mark = |snapshot: &mut Snapshot, _: &mut Standing| {
+            let node = Arc::make_mut(&mut snapshot.nodes).get_mut(instance).unwrap();
+            node.marks = node.marks.with(Some(&forced::marking(name.clone())));
+        };
+        assert_eq!(disposal(&|_, _| ()), None, "the group was planned, but nothing came of the warning");
+        assert_eq!([disposal(&record), disposal(&mark)], [Some(Disposal::Handled); 2]);
+        assert_eq!(disposal(&|_, standing| standing.drains_interrupted = false), Some(Disposal::Ignored));
+        assert_eq!(disposal(&|snapshot, _| snapshot.groups.clear()), Some(Disposal::Foreign));
+    }
 
     #[test]
     fn what_is_kept_of_messages_is_bounded_in_bytes_and_freed_by_a_pass() {

@@ -199,3 +199,55 @@ impl<'r, 'a> Round<'r, 'a> {
         if_late.into_iter().for_each(|give_up| give_up(memory));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{
+        cell::Cell,
+        future::{pending, ready},
+    };
+
+    use super::*;
+    use crate::{
+        model::{GroupName, Settings},
+        sim::Simulation,
+    };
+
+    const NOW: Timestamp = Timestamp::UNIX_EPOCH;
+
+    fn place(memory: &mut Memory) -> &mut Facts<GroupName, bool> {
+        &mut memory.snapshot.details.refreshing
+    }
+
+    #[test]
+    fn what_is_late_is_unknown_and_the_rest_of_its_round_is_kept() {
+        let (mut memory, mut slow) = (Memory::new("c", Settings::DEFAULT), SlowReads::default());
+        let mut round = Round::new(&mut slow, NOW);
+        round.one("refreshes", "hanging".into(), place, async |_| pending().await);
+        round.one("refreshes", "quick".into(), place, async |_| Ok(true));
+        Simulation::finish(round.finish(&mut memory, ready(())));
+        assert_eq!(place(&mut memory).value(&"quick".into()), Some(&true));
+        let late = Fault::new(FaultKind::Transient, "refreshes could not be read in time");
+        assert_eq!(place(&mut memory).get(&"hanging".into()), Some(&Err(late)));
+    }
+
+    #[test]
+    fn a_lasting_read_that_is_late_goes_on_and_is_not_begun_twice() {
+        let (begun, answered) = (&Cell::new(0), &Cell::new(false));
+        let (mut memory, mut slow) = (Memory::new("c", Settings::DEFAULT), SlowReads::default());
+        for _ in 0..3 {
+            let mut round = Round::new(&mut slow, NOW);
+            round.lasting("refreshes", vec!["slow".into()], SignedDuration::ZERO, place, async move |keys| {
+                begun.set(begun.get() + 1);
+                poll_fn(|_| if answered.get() { Poll::Ready(()) } else { Poll::Pending }).await;
+                vec![(keys[0].clone(), Ok(Some(true)))]
+            });
+            Simulation::finish(round.finish(&mut memory, ready(())));
+        }
+        assert_eq!((begun.get(), place(&mut memory).value(&"slow".into())), (1, None));
+        answered.set(true);
+        Simulation::finish(slow.beside(ready(())));
+        slow.deliver(&mut memory);
+        assert_eq!(place(&mut memory).value(&"slow".into()), Some(&true));
+    }
+}
