@@ -297,6 +297,13 @@ fn the_taints_of_a_large_group_do_not_use_up_its_plans() {
 }
 
 #[test]
+fn after_a_slow_read_of_the_groups_all_of_them_are_still_served() {
+    let mut scene = Scene::new(&["a", "b", "c"].map(|name| (name, Market::OnDemand, 1)));
+    scene.trouble(Trouble::new(takes(22), &[Call::Groups]));
+    scene.run_till(30, |state| state.groups.iter().all(|group| group.launch != group.declared));
+}
+
+#[test]
 fn while_a_write_is_refused_the_steps_before_it_are_told_once() {
     let mut scene = Scene::new(&[("nodes", Market::OnDemand, 1)]);
     scene.trouble(Trouble::new(Effect::Denied, &[Call::Update]));

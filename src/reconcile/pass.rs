@@ -1,6 +1,6 @@
 //! One pass: the reads and the plan, which may be dropped at any point, and then the writes.
 
-use std::{cell::Cell, collections::BTreeSet, future::pending};
+use std::{collections::BTreeSet, future::pending};
 
 use futures_util::{StreamExt, stream};
 
@@ -31,8 +31,10 @@ const LONGEST_ROUND: SignedDuration = seconds(8);
 /// The part of a plan's lifetime that reads always leave to its writes.
 const TIME_FOR_WRITES: SignedDuration = seconds(6);
 
-/// A group's writes do not begin on a plan this old while others have had their turn: they might be cut off halfway.
+/// A group's writes do not begin on a plan this old, since they might be cut off halfway.
 const LATEST_START: SignedDuration = seconds(20);
+/// However slow the reads were, groups have this long to begin.
+const LEAST_START_TIME: SignedDuration = seconds(2);
 
 /// How long warnings that keep coming can put a full pass off.
 const LONGEST_DELAY: SignedDuration = seconds(30);
@@ -191,12 +193,14 @@ impl<'a, C: Cloud, K: Cluster + Store, T: Clock> Passes<'a, C, K, T> {
         }
         let memory = &mut *self.memory;
         jobs.sort_by_cached_key(|Job { plan, .. }| {
-            let slow = memory.standings.get(&plan.name).is_some_and(|standing| standing.slow);
-            (plan.urgent.is_empty(), slow, turns::priority(memory, &plan.name))
+            let standing = memory.standings.get(&plan.name);
+            let slow = standing.is_some_and(|standing| standing.slow);
+            let was_put_off = standing.is_some_and(|standing| standing.is_put_off());
+            (plan.urgent.is_empty(), slow, turns::priority(memory, &plan.name), !was_put_off)
         });
-        let any_begun = Cell::new(false);
+        let latest_start = later(at, LATEST_START).max(later(ports.clock.now(), LEAST_START_TIME));
         let run = async |job: Job<'a, C, K, T>| {
-            let is_late = any_begun.replace(true) && ports.clock.now().duration_since(at) > LATEST_START;
+            let is_late = ports.clock.now() > latest_start;
             if is_late || is_stopping() { Err(job.plan.name) } else { Ok(job.run().await) }
         };
         let mut outcomes = stream::iter(jobs).map(&run).buffer_unordered(CONCURRENCY);

@@ -74,10 +74,14 @@ impl Standing {
         news
     }
 
+    pub fn is_put_off(&self) -> bool {
+        self.waits.iter().any(|wait| wait.why == Why::AwaitingTurn)
+    }
+
     /// Leaves it for a later pass, without costing it its place in the line.
     pub fn put_off(&mut self, now: Timestamp) {
         self.due = Some(self.due.map_or(now, |due| due.min(now)));
-        if !self.waits.iter().any(|wait| wait.why == Why::AwaitingTurn) {
+        if !self.is_put_off() {
             self.waits.push(Waiting { why: Why::AwaitingTurn, since: now, until: None });
         }
     }
