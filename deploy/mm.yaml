@@ -173,7 +173,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: minion-manager
-          image: "minion-manager:0.1.0"
+          image: "minion-manager:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - "--cluster-name=<my-cluster-name>"
