@@ -68,9 +68,14 @@ fn lift(at: Situation<'_>, ours: &Ours) -> Effects {
     if shown.iter().any(is_idle) {
         shown.retain(is_idle);
     }
-    let ids: Vec<_> = shown.iter().map(|instance| instance.id().clone()).collect();
-    let lift = |ids| Effects::of(Write::alone(CloudWrite::Unprotect(ids))).and(Memo::ProtectionLifted(at.view.now));
-    (!ids.is_empty()).then(|| lift(ids)).into()
+    // Apart, since AWS may refuse a whole call that names an instance in standby.
+    let lift_from = |lifecycle| {
+        let ids: Vec<_> = shown.iter().filter(|it| it.is(lifecycle)).map(|instance| instance.id().clone()).collect();
+        (!ids.is_empty()).then(|| Write::alone(CloudWrite::Unprotect(ids)))
+    };
+    Effects::of(lift_from(Lifecycle::InService))
+        .and(lift_from(Lifecycle::Standby))
+        .and((!shown.is_empty()).then_some(Memo::ProtectionLifted(at.view.now)))
 }
 
 #[cfg(test)]
