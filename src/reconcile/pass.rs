@@ -22,9 +22,9 @@ use crate::{
     plan::{self, Decision, GroupDecision, StoreChange},
 };
 
-/// Each round asks only for what the last one revealed, and the longest such chain is far shorter. A plan that still
-/// lacks facts is safe, since it treats them as unknown.
-const MOST_ROUNDS: usize = 24;
+/// Each round asks only for what the last one revealed, and getting past a hundred blocked nodes takes fewer. A plan
+/// that still lacks facts is safe, since it treats them as unknown.
+const MOST_ROUNDS: usize = 64;
 
 /// How long a round of reads is waited for: a throttled read and its retries fit in it.
 const LONGEST_ROUND: SignedDuration = seconds(8);

@@ -2,15 +2,18 @@
 
 use super::{
     commons::Usage,
-    request::{Ask, Request, Verdict, require},
+    request::{Ask, Refusal, Request, Verdict, require},
 };
 use crate::{
-    model::{Amount, Purpose, Reason, Why},
+    model::{Amount, InstanceId, Purpose, Reason, Why},
     plan::{
         desired::{Goal, trial},
         view::View,
     },
 };
+
+/// A pass reads the pods of this many nodes in their order, and of about as many more by turns.
+const NODES_READ_AT_ONCE: usize = 100;
 
 /// In nodes.
 pub fn max_surge(view: &View<'_>, goal: &Goal) -> u32 {
@@ -59,9 +62,36 @@ pub fn control_plane_is_free(request: &Request<'_>) -> Verdict {
 /// get past, while a fleet with nothing blocked has hardly more read than can start.
 pub fn pods_may_be_read(request: &Request<'_>) -> Verdict {
     let (view, pods) = (request.at.view, &request.at.view.snapshot.details.pods);
-    let most = pods.count().max(request.others.limit as usize);
-    require(
-        pods.get(&request.node.name()).is_some() || view.cluster.pod_lists_wanted() < most,
-        Reason::ConcurrencyLimit,
-    )
+    let limit = request.others.limit as usize;
+    let pass = view.now.as_second().unsigned_abs() / u64::from(view.settings.refresh_interval_seconds.max(1));
+    if pods.get(&request.node.name()).is_some() {
+        Ok(())
+    } else if pods.count() >= limit + NODES_READ_AT_ONCE
+        && !is_looked_at(request.node.id(), view.snapshot.nodes.len(), pass)
+    {
+        Err(Refusal::node(Reason::ConcurrencyLimit))
+    } else {
+        require(view.cluster.pod_lists_wanted() < pods.count().max(limit), Reason::ConcurrencyLimit)
+    }
+}
+
+/// Where thousands of nodes are blocked, as by Jobs, all their pods would not fit in memory. So they take turns.
+fn is_looked_at(id: &InstanceId, nodes: usize, pass: u64) -> bool {
+    let turns = nodes.div_ceil(NODES_READ_AT_ONCE).max(1) as u64;
+    let place = id.as_str().bytes().fold(0_u64, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into()));
+    place % turns == pass % turns
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_node_of_the_largest_cluster_has_its_turn_and_no_pass_has_many() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let nodes: Vec<InstanceId> = (0..5000).map(|_| format!("i-{:017x}", rng.u64(..)).into()).collect();
+        let looked_at = |pass| nodes.iter().filter(|id| is_looked_at(id, nodes.len(), pass)).count();
+        assert_eq!((0..50).map(looked_at).sum::<usize>(), nodes.len());
+        assert!((0..50).all(|pass| looked_at(pass) < 2 * NODES_READ_AT_ONCE));
+    }
 }
