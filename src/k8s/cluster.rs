@@ -28,12 +28,6 @@ use crate::{
 const MARK_RETRIES: usize = 4;
 const OWN_NODE_RETRY: Duration = Duration::from_secs(60);
 
-#[derive(Default)]
-pub(super) struct OwnNode {
-    name: Option<NodeName>,
-    asked: Option<Instant>,
-}
-
 impl Cluster for Kube {
     async fn nodes(&self) -> Result<Arc<Nodes>, Fault> {
         self.current_nodes().await

@@ -1,5 +1,6 @@
 //! Why a node's pods cannot leave it yet.
 
+use serde::{Serialize, Serializer};
 use smol_str::SmolStr;
 
 use super::{Requirement, Taint, WorkloadId};
@@ -93,4 +94,20 @@ pub enum Impact {
     OneByOne(WorkloadId),
     #[error("{0} has one replica, and is restarted so that it stays up")]
     Restarted(WorkloadId),
+}
+
+impl Impact {
+    /// The workload, if it is left without a Ready pod.
+    pub fn goes_dark(&self) -> Option<&WorkloadId> {
+        match self {
+            Self::OnlyReplica(workload) | Self::AllAtOnce(workload) => Some(workload),
+            Self::OneByOne(_) | Self::Restarted(_) => None,
+        }
+    }
+}
+
+impl Serialize for Impact {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
 }

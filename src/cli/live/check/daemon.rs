@@ -43,6 +43,15 @@ pub async fn check(kube: &Kube, aws: Option<&Aws>, findings: &mut Findings) {
     }
 }
 
+/// For `--restart-single-replicas`.
+pub async fn restart_right(kube: &Kube, findings: &mut Findings) {
+    if findings.unless_failed("RBAC", kube.may_restart().await) == Some(false) {
+        let failure =
+            "it may not patch deployments, which --restart-single-replicas needs; apply deploy/restart-rights.yaml";
+        findings.add(Verdict::Failure, "RBAC", failure);
+    }
+}
+
 /// That no daemon leads has been told already.
 pub fn published(daemon: &DaemonView, findings: &mut Findings) {
     for (is_trouble, caveat) in daemon.caveats().into_iter().filter(|(_, caveat)| caveat != DaemonView::NO_LEADER) {

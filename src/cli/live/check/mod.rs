@@ -56,6 +56,9 @@ impl Check {
         };
         if let Some(kube) = findings.unless_failed("Kubernetes", self.viewpoint.target.visit_kube(Access::Read).await) {
             daemon::check(&kube, aws.as_ref(), &mut findings).await;
+            if self.viewpoint.options.workloads.restart_single_replicas {
+                daemon::restart_right(&kube, &mut findings).await;
+            }
             let daemon = findings.unless_failed("daemon", self.viewpoint.daemon(&kube).await).unwrap_or_default();
             daemon::published(&daemon, &mut findings);
             // After a failure, a preview would only repeat it for every group.

@@ -1,7 +1,5 @@
 //! A plan in an operator's terms: nodes by name, dollars, and workloads.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use itertools::Itertools;
 use rust_decimal::Decimal;
 use serde::Serialize;
@@ -14,8 +12,8 @@ use crate::{
         output::{FAINT, GOOD, NOTABLE, PLAIN, Page, Report, STRONG, counted},
     },
     model::{
-        Group, GroupName, InstanceId, InstanceType, Market, Member, NodeName, Pod, ReplacementStatus, Snapshot, Uid,
-        Why, Wishes, Zone, as_number, some_of,
+        Group, GroupName, InstanceId, InstanceType, Market, Member, NodeName, ReplacementStatus, Snapshot, Why, Wishes,
+        Zone, as_number, some_of, workloads::Impact,
     },
     plan::{self, Decision, GroupDecision, Queued},
 };
@@ -58,21 +56,10 @@ struct NodeForecast {
     #[serde(serialize_with = "as_number")]
     hourly_saving: Option<Decimal>,
     blocker: Option<String>,
-    /// The workloads whose only pod is on this node.
+    /// The workloads that its drain would leave without a Ready pod.
     goes_dark: Vec<String>,
-}
-
-/// The pods that the turn would evict. The planner has read them to look for blockers.
-fn evicted<'a>(snapshot: &'a Snapshot, turn: &Queued) -> impl Iterator<Item = &'a Pod> {
-    let node = snapshot.nodes.get(&turn.instance).filter(|_| turn.blocked.is_none());
-    let pods = node.and_then(|node| snapshot.details.pods.value(&node.name));
-    pods.into_iter().flatten().filter(|pod| pod.must_move() && !pod.terminating)
-}
-
-/// Where replicas must be counted.
-pub fn namespaces<'a>(snapshot: &'a Snapshot, plan: &Decision) -> BTreeSet<&'a str> {
-    let turns = plan.groups.iter().flat_map(|group| &group.queue);
-    turns.flat_map(|turn| evicted(snapshot, turn)).map(|pod| pod.id.namespace.as_str()).collect()
+    /// What becomes of each workload that has no Ready pod elsewhere.
+    workloads: Vec<Impact>,
 }
 
 /// The group's nodes once its turns are over. A node stands for its successor, unless that runs already.
@@ -101,13 +88,13 @@ fn bill(snapshot: &Snapshot, member: &Member, market: Option<Market>) -> Bill {
 }
 
 impl Forecast {
-    pub fn new(snapshot: &Snapshot, plan: &Decision, replicas: &BTreeMap<Uid, usize>, daemon: DaemonView) -> Self {
+    pub fn new(snapshot: &Snapshot, plan: &Decision, daemon: DaemonView) -> Self {
         let (mut groups, mut statuses) = (Vec::new(), Vec::new());
         for plan in &plan.groups {
             let group = snapshot.groups.get(&plan.name).map(|observed| &observed.group);
             let status = group.map(|group| plan::status(snapshot, group, Vec::new()));
             let replacements: Vec<_> =
-                plan.queue.iter().filter_map(|turn| NodeForecast::new(snapshot, group?, turn, replicas)).collect();
+                plan.queue.iter().filter_map(|turn| NodeForecast::new(snapshot, group?, turn)).collect();
             let blocked: Vec<_> = plan.queue.iter().flat_map(|turn| &turn.blocked).map(Why::to_string).collect();
             let is_told = |wait: &ShownWait| blocked.contains(&wait.told.message);
             groups.push(GroupForecast {
@@ -133,16 +120,12 @@ fn obstacle(why: &Why, node: &NodeName) -> String {
 }
 
 impl NodeForecast {
-    fn new(snapshot: &Snapshot, group: &Group, turn: &Queued, replicas: &BTreeMap<Uid, usize>) -> Option<Self> {
+    fn new(snapshot: &Snapshot, group: &Group, turn: &Queued) -> Option<Self> {
         let member = group.member(&turn.instance)?;
         let from = snapshot.machines.get(&member.id).map(|machine| machine.market);
         let types = Wishes::from_tags(&group.tags).and_then(Result::ok).map(|wishes| wishes.policy.instance_types);
         let keeps_type = types.is_none_or(|types| types.is_empty() || types.contains(&member.instance_type));
         let price = |market| Some(plan::price(snapshot, member, market)?.dollars());
-        let alone = |pod: &Pod| {
-            let owner = pod.owner.as_ref().filter(|owner| replicas.get(&owner.uid) == Some(&1))?;
-            Some(format!("{} {}/{}", owner.kind, pod.id.namespace, owner.name))
-        };
         let node = snapshot.nodes.get(&member.id).map_or_else(|| member.id.as_str().into(), |node| node.name.clone());
         Some(Self {
             instance: member.id.clone(),
@@ -154,7 +137,8 @@ impl NodeForecast {
             hourly_saving: from.filter(|_| keeps_type).and_then(|from| Some(price(from)? - price(turn.market)?)),
             blocker: turn.blocked.as_ref().map(|why| obstacle(why, &node)),
             node,
-            goes_dark: evicted(snapshot, turn).filter_map(alone).collect(),
+            goes_dark: turn.impacts.iter().filter_map(Impact::goes_dark).map(ToString::to_string).collect(),
+            workloads: turn.impacts.clone(),
         })
     }
 
@@ -189,14 +173,14 @@ impl GroupForecast {
                 page.paragraph(FAINT, "             ", format_args!("{}: {cause}", some_of(nodes.map(|it| &it.node))));
             }
         }
-        for NodeForecast { node, blocker, goes_dark, .. } in &self.replacements {
+        for NodeForecast { node, blocker, workloads, .. } in &self.replacements {
             if let Some(blocker) = blocker {
                 page.part(NOTABLE, "  blocked    ").line(PLAIN, format_args!("{node}: {blocker}"));
             }
-            for workload in goes_dark {
-                let text =
-                    format_args!("{workload} has one replica, on {node}: it is down until that starts elsewhere");
-                page.part(NOTABLE, "  goes dark  ").line(PLAIN, text);
+            for impact in workloads {
+                let (style, topic) =
+                    if impact.goes_dark().is_some() { (NOTABLE, "  goes dark  ") } else { (FAINT, "  stays up   ") };
+                page.part(style, topic).line(PLAIN, format_args!("on {node}, {impact}"));
             }
         }
         self.waiting.iter().for_each(|wait| wait.write(page, "  ", "waiting    "));
@@ -243,16 +227,9 @@ mod tests {
         scene::wait(&world, 60);
         let mut reconciler = scene::reconciler(&world);
         let plan = Simulation::finish(reconciler.forecast()).unwrap();
-        assert_eq!(namespaces(reconciler.snapshot(), &plan), ["default"].into());
-
-        let forecast = |replicas| {
-            Forecast::new(reconciler.snapshot(), &plan, &[("cache".into(), replicas)].into(), DaemonView::default())
-        };
-        let dark =
-            |forecast: &Forecast| forecast.groups[0].going().flat_map(|it| it.goes_dark.clone()).collect::<Vec<_>>();
-        assert_eq!(dark(&forecast(1)), ["ReplicaSet default/cache"]);
-        assert!(dark(&forecast(2)).is_empty());
-        let forecast = forecast(1);
+        let forecast = Forecast::new(reconciler.snapshot(), &plan, DaemonView::default());
+        let dark: Vec<_> = forecast.groups[0].going().flat_map(|node| &node.goes_dark).collect();
+        assert_eq!(dark, ["Deployment default/cache"]);
         assert_eq!(json!(forecast.after), json!({"hourly_cost": 0.1296, "hourly_savings": 0.0624}));
         let page = Page::of(|page| forecast.write(page));
         assert_eq!(page.matches("the disruption budget ledger allows no eviction").count(), 1, "{page}");
@@ -264,7 +241,7 @@ mod tests {
         let after = || {
             let mut reconciler = scene::reconciler(&world);
             let plan = Simulation::finish(reconciler.forecast()).unwrap();
-            json!(Forecast::new(reconciler.snapshot(), &plan, &BTreeMap::new(), DaemonView::default()).after)
+            json!(Forecast::new(reconciler.snapshot(), &plan, DaemonView::default()).after)
         };
         let both_on_spot = json!({"hourly_cost": 0.0672, "hourly_savings": 0.1248});
         assert_eq!(after(), both_on_spot);

@@ -47,8 +47,7 @@ impl Plan {
         let (decision, mut daemon) = tokio::try_join!(reconciler.forecast(), viewpoint.daemon(&kube))?;
         supposed.keys().for_each(|group| daemon.leave_out(group));
         let snapshot = reconciler.snapshot();
-        let replicas = kube.replicas(&forecast::namespaces(snapshot, &decision)).await?;
-        let mut forecast = Forecast::new(snapshot, &decision, &replicas, daemon);
+        let mut forecast = Forecast::new(snapshot, &decision, daemon);
         let really_tagged = decision.groups.iter().filter(|plan| !supposed.contains_key(&plan.name));
         forecast.from_upstream = upstream::differences(snapshot, really_tagged, &viewpoint.settings);
         if decision.groups.is_empty() {
