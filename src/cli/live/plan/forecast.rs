@@ -8,6 +8,7 @@ use super::upstream::{self, Difference};
 use crate::{
     cli::{
         fleet::{Bill, dollars, or_unknown},
+        live::commitments::CommitmentsView,
         live::control::view::{DaemonView, ShownWait},
         output::{FAINT, GOOD, NOTABLE, PLAIN, Page, Report, STRONG, counted},
     },
@@ -27,6 +28,8 @@ pub struct Forecast {
     pub from_upstream: Vec<Difference>,
     #[serde(flatten)]
     daemon: DaemonView,
+    #[serde(flatten)]
+    pub commitments: CommitmentsView,
     /// Why there may be no groups.
     pub advice: Option<String>,
 }
@@ -110,7 +113,15 @@ impl Forecast {
         let now = Bill::of(&statuses);
         let after = plan.groups.iter().flat_map(|plan| nodes_after(snapshot, plan));
         let after = after.map(|(member, market)| bill(snapshot, member, market)).sum();
-        Self { groups, now, after, from_upstream: Vec::new(), daemon, advice: None }
+        Self {
+            groups,
+            now,
+            after,
+            from_upstream: Vec::new(),
+            daemon,
+            commitments: CommitmentsView::default(),
+            advice: None,
+        }
     }
 }
 
@@ -197,6 +208,9 @@ impl Report for Forecast {
         for group in &self.groups {
             group.write(page);
             page.blank();
+        }
+        if let Some(note) = &self.commitments.note {
+            page.line(if self.commitments.is_idle { NOTABLE } else { FAINT }, note);
         }
         upstream::write(&self.from_upstream, page);
         page.part(STRONG, "Now:   ").line(PLAIN, format_args!("{}.", self.now));

@@ -8,6 +8,7 @@ use clap::Args;
 
 use self::{forecast::Forecast, supposition::Supposition};
 use super::{
+    commitments::CommitmentsView,
     control::view::{JUDGED_AS_THE_DAEMON, Viewpoint},
     names,
     target::Access,
@@ -50,6 +51,7 @@ impl Plan {
         let mut forecast = Forecast::new(snapshot, &decision, daemon);
         let really_tagged = decision.groups.iter().filter(|plan| !supposed.contains_key(&plan.name));
         forecast.from_upstream = upstream::differences(snapshot, really_tagged, &viewpoint.settings);
+        forecast.commitments = CommitmentsView::of(&reconciler.memory);
         if decision.groups.is_empty() {
             forecast.advice = Some(names::why_no_groups(&aws, cluster).await?);
         }
