@@ -82,7 +82,7 @@ groups:
             minion_manager_group_waiting{reason=~"unreadable_tag|unreadable_record|unusable_type|source_missing|needs_max_price"}
             or minion_manager_group_waiting{reason=~"read_failed|write_failed|price_unknown|shortage|launch_failing"}
             or minion_manager_group_waiting{reason=~"spot_nodes_kept|not_released|release_unsafe|unexplained_standby"}
-            or minion_manager_group_waiting{reason=~"unreadable_requests|unreadable_replace"}
+            or minion_manager_group_waiting{reason=~"unreadable_requests|unreadable_replace|commitments_unknown"}
           ) == 1
         for: 30m
         labels:
