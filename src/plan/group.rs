@@ -166,7 +166,7 @@ fn advance_jobs(progress: &mut Progress<'_>, mode: &Mode, others: &Commons) {
     let (mut index, mut steps) = (0, 0);
     while let Some(job) = progress.at().state.jobs.get(index) {
         let (job, effects, goes_on) = match replacement::next(&Gate::new(progress.at(), mode, others), job) {
-            Next::Wait(job, wait, effects) => (Some(job), effects.and(wait), false),
+            Next::Wait(job, wait, effects) => (Some(job), effects.and(*wait), false),
             Next::Go(job, effects) => (Some(job), effects, steps < MOST_STEPS),
             Next::Done(effects) => (None, effects, false),
         };

@@ -31,7 +31,7 @@ pub enum Obstacle {
 #[error("pod {pod} fits on no other node: {rule}")]
 #[non_exhaustive]
 pub struct Misfit {
-    pub pod: PodId,
+    pub pod: Box<PodId>,
     /// What keeps it off the node that it would most likely go to.
     pub rule: Rule,
     /// It fits nowhere even if no other pod moves.

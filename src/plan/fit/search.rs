@@ -103,7 +103,7 @@ impl<'a> Scene<'a> {
 }
 
 fn misfit(mover: &Mover<'_>, rule: Rule, alone: bool) -> Misfit {
-    Misfit { pod: mover.tenant.id.clone(), rule, alone }
+    Misfit { pod: Box::new(mover.tenant.id.clone()), rule, alone }
 }
 
 impl Search<'_, '_> {

@@ -12,7 +12,7 @@ use crate::{
 #[derive(Debug, PartialEq)]
 pub enum Next {
     /// Nothing more in this pass. There is no wait without a reason.
-    Wait(Job, Wait, Effects),
+    Wait(Job, Box<Wait>, Effects),
     /// The job has entered another stage, which takes its own step at once.
     Go(Job, Effects),
     Done(Effects),
@@ -22,7 +22,7 @@ impl Next {
     /// Until the stage's deadline, at the latest.
     pub fn wait(view: &View<'_>, job: Job, why: impl Into<Why>) -> Self {
         let until = Some(job.deadline(view.settings)).filter(|deadline| *deadline > view.now);
-        Self::Wait(job, Wait { why: why.into(), until }, Effects::none())
+        Self::Wait(job, Box::new(Wait { why: why.into(), until }), Effects::none())
     }
 
     /// For AWS to show a write, or for the moment at which one can be sent.

@@ -45,7 +45,7 @@ fn remove(gate: &Gate<'_>, job: Job, old: Instance<'_>, removal: Removal, draina
             // This wait has an end of its own, so the drain's deadline does not cut it short.
             Some(Some(end)) => {
                 let wait = Wait::until(end, Reason::Draining(job.subject()));
-                Next::Wait(job, wait, Effect::Wake(end).into())
+                Next::Wait(job, Box::new(wait), Effect::Wake(end).into())
             }
             None => draining(gate, job, old, drainage),
         };

@@ -167,7 +167,7 @@ impl<'a> Case<'a> {
                 Ok(fit) => return Ok(Ok(fit)),
                 Err(misfit) => misfit,
             };
-            let culprits = || movers.iter().filter(|mover| !misfit.alone || mover.tenant.id == misfit.pod);
+            let culprits = || movers.iter().filter(|mover| !misfit.alone || mover.tenant.id == *misfit.pod);
             let is_theirs = self.old.tenant(&misfit.pod).is_none();
             let untried = hosts.iter().filter(|host| self.is_home(host) && !tried.contains(&host.name));
             let batch = tried.len().max(FIRST_HOMES).min(MOST_HOMES.saturating_sub(tried.len()));
