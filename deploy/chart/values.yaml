@@ -20,6 +20,12 @@ eventsOnly: false
 # When voluntary replacements may start, such as "Mon-Fri 22:00-06:00 Europe/Berlin". Empty: always.
 window: ""
 
+# Give stand-in types to every use-spot group that has no instance-types tag.
+autoTypes: false
+
+# Types, families or patterns that are never stand-ins, such as [m5a.large, m6a, "m7*"].
+excludeTypes: []
+
 # Where the recommendation events go.
 eventNamespace: default
 

@@ -4,6 +4,9 @@ region: us-gov-west-1
 interruptionQueue: https://sqs.example.com/1/q
 eventsOnly: true
 window: Mon-Fri 22:00-06:00 Europe/Berlin
+pricingRegion: eu-central-1
+autoTypes: true
+excludeTypes: [m5a.large, "m7*"]
 eventNamespace: instance-manager
 workloadTimeout: 20m
 jobWait: 1h

@@ -98,6 +98,14 @@ spec:
             - name: MINION_MANAGER_WINDOW
               value: {{ . | quote }}
             {{- end }}
+            {{- if .Values.autoTypes }}
+            - name: MINION_MANAGER_AUTO_TYPES
+              value: "true"
+            {{- end }}
+            {{- with .Values.excludeTypes }}
+            - name: MINION_MANAGER_EXCLUDE_TYPES
+              value: {{ join " " . | quote }}
+            {{- end }}
             {{- if .Values.eventsOnly }}
             - name: MINION_MANAGER_EVENTS_ONLY
               value: "true"
