@@ -13,8 +13,8 @@ use crate::{
         output::{FAINT, GOOD, NOTABLE, PLAIN, Page, Report, STRONG, counted},
     },
     model::{
-        Group, GroupName, InstanceId, InstanceType, Market, Member, NodeName, ReplacementStatus, Snapshot, Why, Wishes,
-        Zone, as_number, some_of, workloads::Impact,
+        Group, GroupName, InstanceId, InstanceType, Market, Member, NodeName, ReplacementStatus, Shortlist, Snapshot,
+        Why, Wishes, Zone, as_number, some_of, workloads::Impact,
     },
     plan::{self, Decision, GroupDecision, Queued},
 };
@@ -42,6 +42,8 @@ struct GroupForecast {
     changes: Vec<String>,
     under_way: Vec<ReplacementStatus>,
     replacements: Vec<NodeForecast>,
+    /// None unless the group is to have stand-in types.
+    stand_ins: Option<Shortlist>,
     waiting: Vec<ShownWait>,
 }
 
@@ -84,10 +86,11 @@ fn nodes_after<'a>(
     })
 }
 
-fn bill(snapshot: &Snapshot, member: &Member, market: Option<Market>) -> Bill {
+fn bill(snapshot: &Snapshot, group: &Group, member: &Member, market: Option<Market>) -> Bill {
     let price = |market| Some(plan::price(snapshot, member, market)?.dollars());
     let hourly_cost = market.and_then(price);
-    Bill { hourly_cost, hourly_savings: price(Market::OnDemand).zip(hourly_cost).map(|(list, cost)| list - cost) }
+    let list_price = plan::stand_ins::list_price(snapshot, group, member);
+    Bill { hourly_cost, hourly_savings: list_price.zip(hourly_cost).map(|(list, cost)| list.dollars() - cost) }
 }
 
 impl Forecast {
@@ -107,12 +110,17 @@ impl Forecast {
                 under_way: status.iter().flat_map(|status| status.replacements.clone()).collect(),
                 waiting: daemon.waits(&plan.name, &plan.waits).into_iter().filter(|wait| !is_told(wait)).collect(),
                 replacements,
+                stand_ins: plan.stand_ins.clone(),
             });
             statuses.extend(status);
         }
         let now = Bill::of(&statuses);
-        let after = plan.groups.iter().flat_map(|plan| nodes_after(snapshot, plan));
-        let after = after.map(|(member, market)| bill(snapshot, member, market)).sum();
+        let planned = plan.groups.iter().filter_map(|plan| Some((plan, &snapshot.groups.get(&plan.name)?.group)));
+        let after = planned
+            .flat_map(|(plan, group)| {
+                nodes_after(snapshot, plan).map(|(member, market)| bill(snapshot, group, member, market))
+            })
+            .sum();
         Self {
             groups,
             now,
@@ -170,6 +178,7 @@ impl GroupForecast {
         if self.changes.len() + self.under_way.len() + self.replacements.len() + self.waiting.len() == 0 {
             page.line(GOOD, "  nothing to do");
         }
+        self.stand_ins.iter().for_each(|shortlist| write_types(shortlist, page));
         for change in &self.changes {
             page.part(GOOD, "  change     ").line(PLAIN, change);
         }
@@ -195,6 +204,16 @@ impl GroupForecast {
             }
         }
         self.waiting.iter().for_each(|wait| wait.write(page, "  ", "waiting    "));
+    }
+}
+
+fn write_types(Shortlist { types, near_misses }: &Shortlist, page: &mut Page) {
+    if !types.is_empty() {
+        page.part(GOOD, "  types      ").line(PLAIN, types.iter().join(", "));
+    }
+    for why in near_misses.iter().map(|miss| &miss.why).unique() {
+        let names = near_misses.iter().filter(|miss| miss.why == *why).map(|miss| &miss.instance_type).join(", ");
+        page.part(FAINT, "  left out   ").line(PLAIN, format_args!("{names}: {why}"));
     }
 }
 
@@ -247,6 +266,23 @@ mod tests {
         assert_eq!(json!(forecast.after), json!({"hourly_cost": 0.1296, "hourly_savings": 0.0624}));
         let page = Page::of(|page| forecast.write(page));
         assert_eq!(page.matches("the disruption budget ledger allows no eviction").count(), 1, "{page}");
+    }
+
+    #[test]
+    fn it_lists_the_stand_ins_and_says_why_a_near_miss_is_out() {
+        let world = scene::world(&[("web", Shape::Template)]);
+        world.change().set_tag(0, "/instance-types", Some("auto"));
+        world.change().set_tag(0, "/exclude-types", Some("m6a"));
+        scene::wait(&world, 60);
+        let mut reconciler = scene::reconciler(&world);
+        let plan = Simulation::finish(reconciler.forecast()).unwrap();
+        let forecast = Forecast::new(reconciler.snapshot(), &plan, DaemonView::default());
+        let page = Page::of(|page| forecast.write(page));
+        for line in
+            ["m5.large, m5a.large, m6i.large", "m6a.large: exclude-types", "m6g.large: it does not support the x86_64"]
+        {
+            assert!(page.contains(line), "{page}");
+        }
     }
 
     #[test]
