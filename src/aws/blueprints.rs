@@ -1,14 +1,9 @@
 //! Reads the blueprints of many sources in few calls. A template version never changes, so at rest a listing of the
 //! templates tells all that is new.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::{Mutex, MutexGuard, PoisonError},
-    time::{Duration, Instant},
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::{Either, Itertools};
-use smol_str::SmolStr;
 
 use super::{
     Aws,
@@ -16,6 +11,7 @@ use super::{
     definition::Summary,
     ec2::{MOST_FILTER_VALUES, one_of},
     sources::{self, Listed},
+    versions::VersionKey,
 };
 use crate::{
     model::{Answer, Source, TemplateRef, Version},
@@ -27,36 +23,6 @@ const MOST_CONFIGURATION_NAMES: usize = 50;
 const HANDFUL: usize = 3;
 /// With more unknown versions than this, reading the whole region's takes fewer calls than it can have pages.
 const SWEEP_ABOVE: usize = 25;
-/// Callers ask about different sources at different times, so a version goes only once none has asked for this long.
-const KEPT_FOR: Duration = Duration::from_secs(60 * 60);
-
-/// By template id, since a name can be given to another template.
-type VersionKey = (SmolStr, u64);
-
-/// Each with the time when it was last asked for.
-#[derive(Default)]
-pub struct KnownVersions(Mutex<BTreeMap<VersionKey, (Summary, Instant)>>);
-
-impl KnownVersions {
-    fn lock(&self) -> MutexGuard<'_, BTreeMap<VersionKey, (Summary, Instant)>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn get(&self, key: &VersionKey) -> Option<Summary> {
-        self.lock().get_mut(key).map(|(summary, asked)| {
-            *asked = Instant::now();
-            summary.clone()
-        })
-    }
-
-    fn keep(&self, key: VersionKey, summary: Summary) {
-        self.lock().insert(key, (summary, Instant::now()));
-    }
-
-    fn prune(&self) {
-        self.lock().retain(|_, (_, asked)| asked.elapsed() < KEPT_FOR);
-    }
-}
 
 /// `keep` picks the part that is wanted.
 pub async fn read<T>(aws: &Aws, sources: &[Source], keep: fn(Summary) -> T) -> Answers<Source, T> {

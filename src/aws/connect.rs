@@ -9,8 +9,9 @@ use super::{
     Aws, CallObserver,
     calls::Calls,
     faults,
+    handle::Clients,
     interceptors::{Fenced, OnlyAfterThrottling},
-    on_demand::{PriceList, Pricing},
+    pricing::{PriceList, Pricing},
 };
 use crate::{
     model::{Fault, FaultKind},
@@ -32,19 +33,6 @@ pub struct Connection {
     pub cluster: String,
     pub fence: Fence,
     pub on_call: CallObserver,
-}
-
-/// Those for writes ask the fence before each attempt.
-pub(super) struct Clients {
-    pub scaling: aws_sdk_autoscaling::Client,
-    pub scaling_writes: aws_sdk_autoscaling::Client,
-    /// For writes that move desired or max, and so must not take effect twice.
-    pub scaling_resizes: aws_sdk_autoscaling::Client,
-    pub ec2: aws_sdk_ec2::Client,
-    pub ec2_writes: aws_sdk_ec2::Client,
-    pub savings_plans: aws_sdk_savingsplans::Client,
-    pub sqs: aws_sdk_sqs::Client,
-    pub sqs_writes: aws_sdk_sqs::Client,
 }
 
 impl Aws {

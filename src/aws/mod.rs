@@ -13,9 +13,11 @@ mod faults;
 mod fields;
 mod group_state;
 mod groups;
+mod handle;
 mod interceptors;
 mod on_demand;
 mod pace;
+mod pricing;
 mod queue;
 mod rights;
 mod savings_plans;
@@ -23,14 +25,16 @@ mod sources;
 mod spot;
 mod types;
 mod update;
+mod values;
+mod versions;
 mod writes;
-
-use std::{num::NonZeroU32, sync::Arc};
 
 pub use calls::CallObserver;
 pub use connect::Connection;
+pub use handle::Aws;
 pub use queue::Queue;
 pub use rights::UNTESTABLE_RIGHTS;
+use values::{count, present, timestamp};
 
 use crate::{
     model::{
@@ -40,29 +44,6 @@ use crate::{
     },
     reconcile::{Answers, Cloud, Selection},
 };
-
-/// One region. Clones share their connections and what they have read.
-#[derive(Clone)]
-pub struct Aws {
-    region: String,
-    cluster: String,
-    clients: Arc<connect::Clients>,
-    pricing: Arc<on_demand::Pricing>,
-    calls: calls::Calls,
-    versions: Arc<blueprints::KnownVersions>,
-}
-
-impl Aws {
-    pub fn region(&self) -> &str {
-        &self.region
-    }
-
-    /// Keeps the calls to Auto Scaling and EC2, together, to so many a second.
-    #[must_use]
-    pub fn with_pace(self, calls_per_second: NonZeroU32) -> Self {
-        Self { calls: self.calls.paced(calls_per_second), ..self }
-    }
-}
 
 impl Cloud for Aws {
     async fn groups(&self, which: Selection<'_>) -> Result<Vec<Group>, Fault> {
@@ -136,18 +117,4 @@ impl Cloud for Aws {
     async fn write(&self, group: &GroupName, write: &CloudWrite) -> Result<(), Fault> {
         writes::send(self, group, write).await
     }
-}
-
-fn timestamp(time: &aws_sdk_ec2::primitives::DateTime) -> Option<Timestamp> {
-    Timestamp::from_nanosecond(time.as_nanos()).ok()
-}
-
-/// AWS has no unsigned numbers, and leaves out some that are zero.
-fn count(number: Option<i32>) -> u32 {
-    number.and_then(|number| number.try_into().ok()).unwrap_or(0)
-}
-
-/// AWS writes an empty element for many a field that is not set.
-fn present(text: Option<&str>) -> Option<&str> {
-    text.filter(|text| !text.is_empty())
 }

@@ -2,18 +2,13 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    num::NonZeroU32,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
 };
 
-use aws_config::Region;
 use aws_sdk_pricing::{
     Client,
-    config::Builder,
     types::{Filter, FilterType},
 };
-use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use itertools::Itertools;
 use serde::Deserialize;
 
@@ -22,6 +17,7 @@ use super::{
     calls::{Call, ask_each, each_page},
     ec2::Billing,
     faults,
+    pricing::PriceList,
 };
 use crate::{
     model::{Answer, Fault, FaultKind, Price, Product},
@@ -30,77 +26,8 @@ use crate::{
 
 pub const GET_PRODUCTS: Call = Call("pricing:GetProducts");
 
-/// AWS allows an account a burst of 10 calls, and 5 a second after that.
-const RATE: Quota = Quota::per_second(NonZeroU32::new(4).unwrap()).allow_burst(NonZeroU32::new(8).unwrap());
 /// How long an answer waits for a caller who was interrupted to ask again.
 const UNCLAIMED_FOR: Duration = Duration::from_secs(10 * 60);
-
-pub struct Pricing {
-    settings: Builder,
-    /// None where AWS has no Pricing endpoint.
-    client: Option<Client>,
-    limiter: DefaultDirectRateLimiter,
-    /// Many prices take longer at that rate than a pass waits, and the next must not have to begin again.
-    unclaimed: Mutex<BTreeMap<Product, (Option<Price>, Instant)>>,
-}
-
-impl Pricing {
-    pub fn new(settings: Builder, endpoint_region: Option<&str>) -> Self {
-        let client = |region: &str| Client::from_conf(settings.clone().region(Region::new(region.to_owned())).build());
-        Self {
-            client: endpoint_region.map(client),
-            settings,
-            limiter: RateLimiter::direct(RATE),
-            unclaimed: Mutex::default(),
-        }
-    }
-
-    fn unclaimed(&self) -> MutexGuard<'_, BTreeMap<Product, (Option<Price>, Instant)>> {
-        self.unclaimed.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Aws {
-    /// Asks the Pricing API of this region, or with None the nearest. Any has the prices of its whole partition.
-    pub fn with_pricing_region(self, region: Option<&str>) -> Self {
-        let region = region.or(PriceList::of(&self.region).endpoint_region);
-        Self { pricing: Arc::new(Pricing::new(self.pricing.settings.clone(), region)), ..self }
-    }
-}
-
-pub struct PriceList {
-    /// None in GovCloud.
-    pub endpoint_region: Option<&'static str>,
-    /// None where we do not know it.
-    currency: Option<&'static str>,
-}
-
-impl PriceList {
-    pub fn of(region: &str) -> Self {
-        let (endpoint_region, currency) = match region.split('-').collect_vec().as_slice() {
-            ["cn", ..] => (Some("cn-northwest-1"), Some("CNY")),
-            ["eusc", ..] => (Some("eusc-de-east-1"), None),
-            [_, "iso", ..] => (Some("us-iso-east-1"), None),
-            [_, "isob", ..] => (Some("us-isob-east-1"), None),
-            [_, "isoe", ..] => (Some("eu-isoe-west-1"), None),
-            [_, "isof", ..] => (Some("us-isof-south-1"), None),
-            [_, _, _, _] => (None, None),
-            ["eu" | "af" | "me" | "il", ..] => (Some("eu-central-1"), Some("USD")),
-            ["ap", ..] => (Some("ap-south-1"), Some("USD")),
-            _ => (Some("us-east-1"), Some("USD")),
-        };
-        Self { endpoint_region, currency }
-    }
-
-    /// Of prices by currency. Where ours is not known, only a single currency can be the one that spot is in.
-    fn pick(&self, mut listed: BTreeMap<String, BTreeSet<Price>>) -> BTreeSet<Price> {
-        match self.currency {
-            Some(currency) => listed.remove(currency),
-            None => listed.into_values().exactly_one().ok(),
-        }
-        .unwrap_or_default()
-    }
-}
 
 #[derive(Deserialize)]
 struct Document {

@@ -7,8 +7,8 @@ use aws_sdk_sqs::types::{DeleteMessageBatchRequestEntry, Message, QueueAttribute
 use super::{
     Aws,
     calls::{Call, Calls},
-    connect::Clients,
     faults,
+    handle::Clients,
 };
 use crate::{model::Fault, reconcile::Delivery};
 

@@ -5,9 +5,7 @@
 
 use smol_str::{SmolStr, format_smolstr};
 
-use super::{Blueprint, Digest, GroupName, Purchase, Source, TemplateRef, Version};
-
-pub const COPY_PREFIX: &str = "minion-manager-";
+use super::{Blueprint, COPY_PREFIX, Digest, GroupName, Purchase, Source, TemplateRef, Version};
 
 /// AWS's limit on a launch configuration's name and on a template version's description.
 const LONGEST_TEXT: usize = 255;

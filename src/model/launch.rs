@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, fmt, str::FromStr, sync::Arc};
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
-use super::{COPY_PREFIX, ImageId, InstanceType, Price};
+use super::{ImageId, InstanceType, Price};
+
+/// How the names of our copies begin.
+pub const COPY_PREFIX: &str = "minion-manager-";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -9,7 +9,8 @@ use itertools::Itertools;
 use smol_str::SmolStr;
 
 use super::{
-    Filter, PriceHistory, left_out,
+    Filter, PriceHistory,
+    history::left_out,
     place::{Place, is_zone, same_region},
 };
 use crate::{

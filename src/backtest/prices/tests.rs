@@ -1,5 +1,10 @@
+use std::collections::BTreeMap;
+
 use super::*;
-use crate::backtest::input::Scratch;
+use crate::{
+    backtest::input::Scratch,
+    model::{Platform, Price, Timestamp, Zone},
+};
 
 const HEADER: &str = "Timestamp,AvailabilityZone,InstanceType,ProductDescription,SpotPrice";
 const ROWS: [(&str, &str, &str); 3] = [
