@@ -30,6 +30,12 @@ impl State {
         allowed
     }
 
+    /// Whether the API server would let a pod be evicted from the instance's node now.
+    pub fn can_evict_from(&self, id: &InstanceId) -> bool {
+        let mut pods = self.cluster.nodes.get(id).into_iter().flat_map(|node| self.pods_of(&node.name));
+        pods.any(|pod| !pod.terminating && pod.budgets.iter().all(|budget| budget.disruptions_allowed > 0))
+    }
+
     /// An operator terminates an instance through its group.
     pub fn remove(&mut self, id: &InstanceId) {
         if let Some((at, index)) = self.locate(id) {

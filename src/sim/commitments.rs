@@ -5,20 +5,8 @@ use rust_decimal::Decimal;
 
 use super::State;
 use crate::model::{
-    Commitments, InstanceType, Market, Platform, Price, Product, Reservation, SavingsPlan, Tenancy, Usage, Zone,
+    Commitments, InstanceType, Market, Platform, Price, Product, Reservation, SavingsPlan, Tenancy, Usage,
 };
-
-#[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Purchases {
-    /// Each with its count, and its zone unless it is regional.
-    pub reservations: Vec<(InstanceType, u32, Option<Zone>)>,
-    /// Dollars an hour of a Compute plan, whose rates are 70% of list prices.
-    pub savings_plan: Option<Price>,
-    /// On-demand instances that are in no group.
-    pub other_instances: Vec<InstanceType>,
-    pub unreadable: bool,
-}
 
 impl State {
     pub(super) fn commitments(&self) -> Commitments {

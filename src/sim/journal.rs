@@ -2,7 +2,10 @@
 
 use std::fmt;
 
-use crate::model::{CloudWrite, GroupName, InstanceId, Market, Notice, Zone};
+use crate::{
+    model::{CloudWrite, GroupName, InstanceId, Market, Notice, Zone},
+    reconcile::Waiting,
+};
 
 #[derive(Clone, Debug)]
 pub enum Happening {
@@ -25,6 +28,15 @@ pub enum Happening {
     Fault(&'static str),
     /// Somebody else did something.
     Note(String),
+}
+
+/// A reason that an operator can see a group wait for.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Shown {
+    pub label: &'static str,
+    pub warning: bool,
+    pub wait: Waiting,
 }
 
 /// Who or what ends an instance.

@@ -1,7 +1,5 @@
 //! The ledger's parts, in memory.
 
-use std::collections::BTreeMap;
-
 use super::{World, trouble::Call};
 use crate::{
     model::{Fault, FaultKind, Revision},
@@ -10,9 +8,6 @@ use crate::{
 
 /// What a ConfigMap can hold.
 const MOST_BYTES: usize = 1024 * 1024;
-
-/// Each part's revision and text, by its name.
-pub type LedgerParts = BTreeMap<String, (Revision, String)>;
 
 impl LedgerStore for World {
     async fn part_names(&self) -> Result<Vec<String>, Fault> {

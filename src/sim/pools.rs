@@ -1,26 +1,11 @@
 //! What differs from one instance type to the next: its room in each zone, and whether it becomes a node.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::sync::Arc;
 
 use itertools::Itertools;
 
 use super::{Instance, Room, State};
 use crate::model::{InstanceType, Lookalikes, Offering, Price, TypeDetails, Zone};
-
-#[derive(Default)]
-#[non_exhaustive]
-pub struct Pools {
-    /// A spot launch takes its zone's cheapest type, and of equals the first in this list. Otherwise it takes the
-    /// group's first type that has room.
-    pub cheapest_first: Option<Vec<InstanceType>>,
-    /// Instances of these types boot, and never become nodes.
-    pub never_join: BTreeSet<InstanceType>,
-    /// Beside the room of the whole zone. Unlimited unless given.
-    room: BTreeMap<InstanceType, BTreeMap<Zone, Room>>,
-}
 
 impl State {
     pub fn set_pool_room(&mut self, instance_type: &InstanceType, zone: &Zone, room: Room) {

@@ -7,10 +7,10 @@ use std::{
 
 use smol_str::SmolStr;
 
-use super::{Cause, Seconds, State};
+use super::{Cause, Seconds};
 use crate::model::{
     Blueprint, Digest, Group, GroupName, GroupTraits, Hooks, InstanceId, InstanceType, Launch, LaunchFailure,
-    Lifecycle, Market, Member, Price, Source, Tags, TypeInfo, Version, Zone,
+    Lifecycle, Market, Member, Price, Source, Split, Tags, TypeInfo, Version, Zone,
 };
 
 pub struct ScalingGroup {
@@ -29,11 +29,25 @@ pub struct ScalingGroup {
     pub rebalances_zones: bool,
     /// Whether instances launched now will become nodes.
     pub nodes_join: bool,
+    /// Whether a launch succeeds that the owner's own settings would never make.
+    pub ours_launch: bool,
+    /// Whether the instance of such a launch becomes a node.
+    pub ours_join: bool,
     pub instances: Vec<Instance>,
     pub(super) failures: Vec<LaunchFailure>,
-    pub(super) scaling: super::scaling::Scaling,
+    pub(super) scaling: Scaling,
     /// The states that a lagging read may still return, oldest first.
     pub(super) views: VecDeque<(Seconds, Group)>,
+}
+
+#[derive(Default)]
+pub struct Scaling {
+    /// After a failed launch.
+    pub retry_at: Option<Seconds>,
+    /// Since when the group has had this reason to terminate an instance.
+    pub(super) unease: Option<(Seconds, Cause)>,
+    /// It has launched a surplus instance, for this reason.
+    pub rebalancing: Option<Cause>,
 }
 
 #[derive(Clone, Debug)]
@@ -43,6 +57,8 @@ pub struct Instance {
     /// Of the owner's settings that it was launched with.
     pub content: Digest,
     pub launched: Seconds,
+    /// The owner's own settings would never have launched it.
+    pub is_ours: bool,
     pub joins: bool,
     pub joined: Option<Seconds>,
     pub warned: Option<Seconds>,
@@ -87,6 +103,18 @@ impl ScalingGroup {
         let split = self.launch.mixed()?.split;
         let above = self.desired.saturating_sub(split.base);
         Some(self.desired - above * (100 - split.percent) / 100)
+    }
+
+    /// Whether the owner's own settings could make such a launch.
+    pub(super) fn is_owners(&self, market: Market, instance_type: &InstanceType) -> bool {
+        let Some(owners) = self.declared.mixed() else { return self.launch == self.declared };
+        let has_market = match market {
+            Market::Spot => owners.split.percent < 100,
+            Market::OnDemand => owners.split != Split::ALL_SPOT,
+        };
+        has_market
+            && self.launch.source() == self.declared.source()
+            && owners.overrides.iter().any(|entry| entry.instance_type.as_ref() == Some(instance_type))
     }
 
     pub(super) fn view(&self) -> Group {
@@ -144,21 +172,5 @@ impl Catalog {
             },
             Source::Configuration(_) => versions.first(),
         }
-    }
-}
-
-impl State {
-    pub fn group(&self, name: &str) -> Option<&ScalingGroup> {
-        self.groups.get(*self.group_indices.get(&name.into())?)
-    }
-
-    pub fn instances(&self) -> impl Iterator<Item = &Instance> {
-        self.groups.iter().flat_map(|group| &group.instances)
-    }
-
-    /// The indices of the instance's group, and of the instance in it.
-    pub fn locate(&self, id: &InstanceId) -> Option<(usize, usize)> {
-        let position = |group: &ScalingGroup| group.instances.iter().position(|instance| instance.id() == id);
-        self.groups.iter().enumerate().find_map(|(index, group)| Some((index, position(group)?)))
     }
 }

@@ -10,15 +10,8 @@ const ZONE_PATIENCE: Seconds = 90;
 /// How long somebody else's termination hook holds an instance.
 const OTHER_HOOK: Seconds = 40;
 
-#[derive(Default)]
-pub struct Scaling {
-    /// After a failed launch.
-    pub retry_at: Option<Seconds>,
-    /// Since when the group has had this reason to terminate an instance.
-    unease: Option<(Seconds, Cause)>,
-    /// It has launched a surplus instance, for this reason.
-    pub rebalancing: Option<Cause>,
-}
+/// As when an account's policy forbids spot. It is no shortage.
+const FORBIDDEN: &str = "You are not authorized to perform this operation. Launching EC2 instance failed.";
 
 impl State {
     pub(super) fn tick_group(&mut self, at: usize) {
@@ -120,11 +113,20 @@ impl State {
             })
         };
         let has_misfit = group.instances.iter().any(|i| i.is_counted() && i.member.weight <= surplus && !fits_split(i));
+        let wants_more = group.on_demand_target().is_some_and(|target| on_demand < target)
+            || group.instances.iter().any(|i| i.is_counted() && i.market == Market::OnDemand && !fits_split(i));
+        if cause == Cause::SplitRebalance && !has_misfit && wants_more {
+            // The node that must go is heavier than what has been launched for it so far.
+            self.try_launch(at, None);
+            return;
+        }
+        let fullest = group.zones.iter().map(|zone| load(group, zone, false)).max();
         let overrides_protection = cause == Cause::SplitRebalance && !self.quirks.protection_holds;
         let victims = group.instances.iter().enumerate().filter(|(_, instance)| {
             instance.member.lifecycle == Lifecycle::InService
                 && instance.member.weight <= surplus
                 && (!instance.member.protected || overrides_protection)
+                && (cause != Cause::ZoneRebalance || Some(load(group, &instance.member.zone, false)) == fullest)
                 && !(cause == Cause::SplitRebalance && has_misfit && fits_split(instance))
         });
         let victim = victims
@@ -149,7 +151,7 @@ impl State {
         self.groups[at].scaling.retry_at = Some(retry);
         self.reached(retry);
         self.tell(Happening::LaunchFailed(name.clone()));
-        if !self.quirks.fails_silently {
+        if !self.quirks.fails_silently || message == FORBIDDEN {
             let failure = LaunchFailure { at: Self::timestamp(self.now), message: message.into() };
             let failures = &mut self.groups[at].failures;
             failures.insert(0, failure);
@@ -191,6 +193,10 @@ impl State {
             market == Market::OnDemand || self.spot_refusal(instance_type, zone, cap).map(|why| refusal = why).is_none()
         });
         let (zone, instance_type, weight) = pool.ok_or(refusal)?;
+        let is_ours = !group.is_owners(market, instance_type);
+        if is_ours && !group.ours_launch {
+            return Err(FORBIDDEN);
+        }
         let content = CopyName::parse(blueprint.source.name())
             .map_or_else(|| blueprint.content.clone(), |copy| copy.content.into());
         let member = Member {
@@ -207,8 +213,11 @@ impl State {
             market,
             content,
             launched: self.now,
-            joins: !self.pools.never_join.contains(&member.instance_type) && group.nodes_join,
+            joins: !self.pools.never_join.contains(&member.instance_type)
+                && group.nodes_join
+                && (group.ours_join || !is_ours),
             member,
+            is_ours,
             joined: None,
             warned: None,
             ending: None,

@@ -4,7 +4,7 @@ use std::{collections::VecDeque, sync::Arc};
 
 use rust_decimal::Decimal;
 
-use super::{ScalingGroup, Seconds, State, scaling::Scaling};
+use super::{ScalingGroup, Seconds, State, region::Scaling};
 use crate::model::{
     Blueprint, Digest, GroupTraits, Hooks, InstanceType, Launch, Lifecycle, MixedPolicy, Override, Price, Purchase,
     Source, Split, Strategy, TAG, TemplateRef, TypeInfo, Version, Zone,
@@ -149,6 +149,8 @@ impl State {
             refreshing: false,
             rebalances_zones: false,
             nodes_join: true,
+            ours_launch: true,
+            ours_join: true,
             instances: Vec::new(),
             failures: Vec::new(),
             scaling: Scaling::default(),

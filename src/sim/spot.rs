@@ -1,30 +1,15 @@
 //! The spot market: prices, room, and reclaims.
 
-use std::collections::BTreeMap;
-
-use super::{Happening, Instance, Seconds, State};
-use crate::model::{InstanceId, InstanceType, Market, Price, Zone, ZonePrices};
+use super::{Happening, Instance, Room, Seconds, State};
+use crate::model::{InstanceId, InstanceType, Market, Price, Zone};
 
 pub const WARNING_TIME: Seconds = 120;
 
-#[derive(Default)]
-pub struct SpotMarket {
-    /// A type has no spot in a zone without a price.
-    pub prices: BTreeMap<InstanceType, ZonePrices>,
-    /// Unlimited unless given.
-    room: BTreeMap<Zone, Room>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Room {
-    Unlimited,
-    /// Nothing more launches, and what runs stays.
-    Dry,
-    /// At most so many instances; the newest of any more are reclaimed.
-    Holds(u32),
-}
-
 impl State {
+    pub fn room(&self, zone: &Zone) -> Room {
+        self.spot.room.get(zone).copied().unwrap_or(Room::Unlimited)
+    }
+
     pub fn set_room(&mut self, zone: &Zone, room: Room) {
         self.spot.room.insert(zone.clone(), room);
         if let Room::Holds(most) = room {
@@ -68,10 +53,10 @@ impl State {
         zone: &Zone,
         cap: Option<Price>,
     ) -> Option<&'static str> {
-        let has_room = match self.spot.room.get(zone).unwrap_or(&Room::Unlimited) {
+        let has_room = match self.room(zone) {
             Room::Unlimited => true,
             Room::Dry => false,
-            Room::Holds(most) => self.spot_in(zone).count() < *most as usize,
+            Room::Holds(most) => self.spot_in(zone).count() < most as usize,
         };
         let cap = cap.or(self.catalog.types.get(instance_type).map(|(_, on_demand)| *on_demand));
         match self

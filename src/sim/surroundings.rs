@@ -2,7 +2,7 @@
 
 use std::{future::poll_fn, task::Poll};
 
-use super::{Happening, QueuedMessage, Seconds, State, World};
+use super::{Happening, QueuedMessage, Seconds, Shown, State, World};
 use crate::{
     daemon::{Audience, Queue},
     model::{Fault, SignedDuration},
@@ -11,15 +11,6 @@ use crate::{
 
 /// How long SQS hides a message that has been received and not deleted.
 const VISIBILITY: Seconds = 30;
-
-/// A reason that an operator can see a group wait for.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Shown {
-    pub label: &'static str,
-    pub warning: bool,
-    pub wait: Waiting,
-}
 
 impl State {
     /// When the daemon, if it listens, will next receive a message.
