@@ -25,6 +25,8 @@ pub struct Notes {
     pub(crate) control: ControlNotes,
     /// The on-demand base that commitments last called for.
     pub(crate) committed_base: u32,
+    /// Our replacements have left the zones so uneven that AWS may rebalance them: since when, or when the last ended.
+    pub(crate) uneven_zones: Option<Timestamp>,
     /// What a newer version has written, carried through.
     #[serde(flatten)]
     unknown: Map<String, Value>,

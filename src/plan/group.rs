@@ -8,7 +8,7 @@ use super::{
     effects::Effects,
     interruption, launch,
     progress::{Keeping, Progress},
-    replacement::{self, Next, growth, overshoot, start},
+    replacement::{self, Next, growth, overshoot, start, zones},
     safeguards,
     state::{
         self, State, ownership,
@@ -128,6 +128,7 @@ fn change(progress: &mut Progress<'_>, mode: &Mode, others: &Commons) -> Vec<Que
     advance_jobs(progress, mode, others);
     serve_interruptions(progress, mode);
     progress.run(|at| safeguards::follow(at, mode));
+    progress.run(|at| zones::guard(at, was_replacing));
     progress.run(|at| overshoot::settle(at, mode));
 
     let target = mode.goal().and_then(|goal| launch::target(progress.at(), goal));

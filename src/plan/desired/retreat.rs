@@ -4,7 +4,7 @@
 use super::{failures, goal::Goal};
 use crate::{
     model::{
-        CopyName, FailureClass, InstanceType, Launch, Lifecycle, Market, News, Retreat, RetreatCause, Retreats,
+        CopyName, FailureClass, InstanceType, Launch, Lifecycle, Market, News, Retreat, RetreatCause, Retreats, Split,
         SpotSupply, Timestamp, Why, doubling, later, some_of,
     },
     plan::{
@@ -131,10 +131,13 @@ fn failed_to_join<'a>(at: Situation<'a>, goal: &Goal) -> Vec<Instance<'a>> {
 pub fn to_replace<'a>(at: Situation<'a>, goal: &Goal) -> Vec<Instance<'a>> {
     let mut instances = never_joined(at, goal);
     if !instances.is_empty() && !at.state.is_retreating() {
-        let last_success = last_success(at, goal);
+        // One from before the last retreat's end, or from settings that the group has left, starts no retreat.
+        let judged_until = last_success(at, goal).max(at.state.notes.retreats.ended);
+        let has_left = !is_on_our_settings(at, goal);
         let is_barred = |name| at.state.notes.bars.barred.contains_key(name);
         let lists_a_barred_type = goal.stand_ins.iter().flat_map(|stand_ins| &stand_ins.listed).any(is_barred);
-        let is_explained = |it: &Instance<'_>| it.launched() <= last_success || is_left_to_bars(at, goal, *it);
+        let is_explained =
+            |it: &Instance<'_>| has_left || it.launched() <= judged_until || is_left_to_bars(at, goal, *it);
         instances.retain(|instance| is_explained(instance) && !lists_a_barred_type);
     }
     instances
@@ -162,16 +165,17 @@ fn last_success(at: Situation<'_>, goal: &Goal) -> Option<Timestamp> {
 /// Whether the owner's settings would not have launched this instance.
 fn is_ours(at: Situation<'_>, goal: &Goal, instance: Instance<'_>) -> bool {
     let differs = |owners: Option<&InstanceType>| owners.is_some_and(|name| *name != instance.member.instance_type);
-    let (overrides, launches_spot) = match &at.state.launches.original {
-        Launch::Mixed(policy) => (&policy.overrides[..], policy.split.percent < 100),
-        Launch::Plain(_) => (&[][..], goal.blueprint.purchase.market() == Market::Spot),
+    let (overrides, only_market) = match &at.state.launches.original {
+        Launch::Mixed(policy) if policy.split.percent == 100 => (&policy.overrides[..], Some(Market::OnDemand)),
+        Launch::Mixed(policy) => (&policy.overrides[..], (policy.split == Split::ALL_SPOT).then_some(Market::Spot)),
+        Launch::Plain(_) => (&[][..], Some(goal.blueprint.purchase.market())),
     };
     let is_other_type = match overrides {
         [] => differs(goal.blueprint.instance_type.as_ref()),
         overrides => overrides.iter().all(|entry| differs(entry.instance_type.as_ref())),
     };
     let is_from_copy = instance.member.source.as_ref().is_some_and(|source| CopyName::parse(source.name()).is_some());
-    is_from_copy || is_other_type || (instance.market() == Some(Market::Spot) && !launches_spot)
+    is_from_copy || is_other_type || instance.market().zip(only_market).is_some_and(|(its, owners)| its != owners)
 }
 
 #[cfg(test)]

@@ -39,5 +39,6 @@ pub fn serve(view: &View<'_>, instance: Instance<'_>) -> Option<Effects> {
         }
         _ => {}
     }
-    Some(effects.and(Write::Urgent(steps)))
+    // The drain comes first, or a process that dies after each first write would only ever send heartbeats.
+    Some(Effects::of(Write::Urgent(steps)).and(effects))
 }

@@ -13,6 +13,7 @@ mod standby;
 pub mod start;
 mod surge;
 mod undo;
+pub mod zones;
 
 pub use assign::assign_new_nodes;
 pub use machine::next;

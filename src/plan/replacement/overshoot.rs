@@ -1,6 +1,9 @@
 //! With weights, a new node can be heavier than the old one, and leave the group a whole node above desired. AWS would
 //! scale one in undrained, so our protection stays on until we have retired one ourselves.
 
+use std::collections::BTreeMap;
+
+use super::zones;
 use crate::{
     model::{Cause, Lifecycle, Notice, Reason},
     plan::{
@@ -31,6 +34,7 @@ pub fn settle(at: Situation<'_>, mode: &Mode) -> Effects {
         |instance: &Instance<'_>| instance.weight() <= fleet.surplus() && !at.is_protected_by_owner(*instance);
     let spares: Vec<_> = fleet.counted().filter(is_spare).collect();
     match (spares.iter().map(Instance::weight).min(), mode.active_goal()) {
+        (None, _) if at.state.notes.uneven_zones.is_some() => Effects::none(),
         (None, _) => Memo::Overshoot(None).into(),
         (Some(lightest), _) if mode.stop().is_some() => grow(at, fleet.capacity + 1 - lightest),
         (Some(_), Some(goal)) => retire(at, goal, spares),
@@ -44,13 +48,17 @@ fn grow(at: Situation<'_>, desired: u32) -> Effects {
     room::under_max(at, desired).and(Write::Desired(desired)).and(notice)
 }
 
-/// One that is due if there is one, and never one that the on-demand share needs while another will do.
+/// One that is due if there is one, from the fullest zone, and never one that the on-demand share needs while another will do.
 fn retire(at: Situation<'_>, goal: &Goal, mut spares: Vec<Instance<'_>>) -> Effects {
     let due = due::nodes(at, goal, Balance::new(at, goal));
     spares.retain(|spare| spare.is(Lifecycle::InService) && !spare.warned && !at.state.jobs.is_new(spare.id()));
+    let loads: BTreeMap<_, _> = at.view.group.zones.iter().map(|zone| (zone, zones::load(at.view, zone))).collect();
+    let is_in_fullest_zone = |spare: &Instance<'_>| loads.get(&spare.member.zone) == loads.values().max();
+    // Retiring the node that AWS has just added would only make it try again.
+    spares.retain(|spare| at.state.notes.uneven_zones.is_none() || is_in_fullest_zone(spare));
     spares.sort_by_key(|spare| {
         let turn = due.iter().position(|due| due.instance.id() == spare.id());
-        (turn.is_none(), turn, spare.is_on_demand())
+        (turn.is_none(), !is_in_fullest_zone(spare), turn, spare.is_on_demand())
     });
     let mut effects = Effects::none();
     for spare in spares {

@@ -78,6 +78,7 @@ pub enum Memo {
     Growth(Option<Growth>),
     SettledDesired(Option<u32>),
     Workloads(Note),
+    UnevenZones(Option<Timestamp>),
 }
 
 impl State {
@@ -112,6 +113,7 @@ impl State {
             Memo::EndWaits(now) => self.end_waits(now),
             Memo::Growth(growth) => self.notes.growth = growth,
             Memo::Workloads(note) => self.notes.workloads.apply(note),
+            Memo::UnevenZones(since) => self.notes.uneven_zones = since,
             Memo::SettledDesired(desired) => self.notes.settled_desired = desired,
         }
     }

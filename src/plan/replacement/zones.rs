@@ -1,0 +1,49 @@
+//! A new node can land in another zone than the old one. If that leaves the zones two nodes apart, AWS launches one in
+//! the emptiest and takes one from the fullest, undrained. So it is treated as an overshoot: our protection stays on,
+//! and we retire the spare ourselves.
+
+use itertools::Itertools;
+
+use crate::{
+    model::Zone,
+    plan::{
+        effects::{Effects, Write},
+        situation::Situation,
+        state::Memo,
+        view::{Instance, View},
+    },
+};
+
+/// `was_replacing` tells whether the pass began with a job.
+pub fn guard(at: Situation<'_>, was_replacing: bool) -> Effects {
+    let (view, jobs) = (at.view, &at.state.jobs);
+    let spread_after = || spread(view, |it| it.is_counted() && !jobs.is_old(it.id()));
+    let Some(since) = at.state.notes.uneven_zones else {
+        let spread_before = || spread(view, |it| jobs.is_old(it.id()) || (it.is_counted() && !jobs.is_new(it.id())));
+        let have_landed = !jobs.is_empty() && jobs.iter().all(|job| job.leaves_a_spare() && !job.is_being_undone());
+        if !have_landed || at.capacity.shortfall.real > 0 || spread_after() <= spread_before().max(1) {
+            return Effects::none();
+        }
+        let overshoot = Memo::Overshoot(Some(at.capacity.owners_desired));
+        let effects = Effects::of(Memo::UnevenZones(Some(view.now))).and(overshoot).and(Write::NeedsProtection);
+        return (view.fleet.surplus() == 0 || at.state.overshoot.is_some()).then_some(effects).into();
+    };
+    // AWS may never act: its rebalancing may be suspended, or the zone have no spot.
+    let is_over = !was_replacing && view.has_passed(view.settings.join_timeout, since);
+    if is_over || at.state.overshoot.is_none() || (jobs.is_empty() && view.fleet.surplus() == 0 && spread_after() < 2) {
+        return Memo::UnevenZones(None).into();
+    }
+    Effects::of((was_replacing && jobs.is_empty()).then_some(Memo::UnevenZones(Some(view.now))))
+        .and(Write::NeedsProtection)
+}
+
+/// The instances in a zone that count towards desired.
+pub fn load(view: &View<'_>, zone: &Zone) -> usize {
+    view.fleet.counted().filter(|instance| instance.member.zone == *zone).count()
+}
+
+/// By how many of these instances the fullest zone is ahead of the emptiest.
+fn spread(view: &View<'_>, counts: impl Fn(&Instance<'_>) -> bool) -> usize {
+    let load = |zone: &Zone| view.fleet.iter().filter(|it| it.member.zone == *zone && counts(it)).count();
+    view.group.zones.iter().map(load).minmax().into_option().map_or(0, |(least, most)| most - least)
+}
