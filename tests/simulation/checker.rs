@@ -1,442 +1,189 @@
-//! Holds each happening to the promises, from the world's own state. It knows nothing of how the planner decides.
-
-use std::collections::BTreeMap;
+//! Watches the world: it keeps the ledger, and puts each happening before the rules of its group.
 
 use minion_manager::{
-    model::{CloudWrite, GroupName, InstanceId, Launch, Lifecycle, Market, Method, Notice, Record, Settings},
-    sim::{Cause, Happening, Instance, ScalingGroup, Seconds, State},
+    model::{CloudWrite, GroupName, InstanceId, Notice, Settings},
+    sim::{Cause, GroupSpec, Happening, Seconds, State},
 };
 
-use crate::ledger::{Account, BLIND_SPOT, Wish};
-
-/// How long after a fault or somebody else's change the daemon may still be catching up.
-const RECOVERY: Seconds = 150;
+use crate::{
+    excuse::BLIND_SPOT,
+    ledger::{Account, Ledger},
+    rules::{self, Case, Event, Rule},
+};
 
 pub struct Checker {
-    pub accounts: Vec<Account>,
+    pub ledger: Ledger,
     pub violation: Option<String>,
-    /// Since when, and whether spot is cheap in it.
-    pub calm: Option<(Seconds, bool)>,
-    /// The wish has been reached, so nothing more may be changed.
-    pub settled: bool,
     pub launches: u32,
     pub evictions: u32,
     /// What the daemon has said, and when.
     pub told: Vec<(Seconds, Notice)>,
-    /// When the daemon was last kept from acting.
-    pub hindered_at: Seconds,
-    settings: Settings,
-    /// The group that is being written to, as it was just before.
-    before: Summary,
-    /// The groups whose surplus a write of the daemon's made, and when.
-    our_surplus: BTreeMap<usize, Seconds>,
-}
-
-#[derive(Default)]
-struct Summary {
-    desired: u32,
-    has_surplus: bool,
-    has_target: bool,
-    is_on_owners_source: bool,
-}
-
-type Verdict = Result<(), String>;
-
-fn require(holds: bool, complaint: impl FnOnce() -> String) -> Verdict {
-    if holds { Ok(()) } else { Err(complaint()) }
+    rules: Vec<Vec<Box<dyn Rule>>>,
+    /// The group that is being written to, as it was just before: its desired, and whether it had the owner's source.
+    before: (u32, bool),
 }
 
 impl Checker {
     pub fn new(settings: Settings) -> Self {
         Self {
-            accounts: Vec::new(),
+            ledger: Ledger::new(settings),
             violation: None,
-            calm: None,
-            settled: false,
             launches: 0,
             evictions: 0,
             told: Vec::new(),
-            hindered_at: Seconds::MIN / 2,
-            settings,
-            before: Summary::default(),
-            our_surplus: BTreeMap::new(),
+            rules: Vec::new(),
+            before: (0, true),
         }
     }
 
-    pub fn object(&mut self, now: Seconds, complaint: String) {
-        self.violation.get_or_insert(format!("at {now} s: {complaint}"));
+    pub fn add_group(&mut self, spec: &GroupSpec) {
+        self.ledger.accounts.push(Account::new(spec));
+        self.rules.push(rules::all());
     }
 
-    pub fn hinder_until(&mut self, time: Seconds) {
-        self.hindered_at = self.hindered_at.max(time);
+    pub fn object(&mut self, now: Seconds, complaint: &str) {
+        self.violation.get_or_insert_with(|| format!("at {now} s: {complaint}"));
     }
 
-    pub fn see(&mut self, state: &State, happening: &Happening) {
-        let group = |name: &GroupName| state.groups.iter().position(|group| group.name == *name).unwrap();
-        let instance = |id| state.locate(id).map(|(at, index)| (at, &state.groups[at].instances[index])).unwrap();
-        let verdict = match happening {
-            Happening::Writing(name, write) => self.writing(state, group(name), write),
-            Happening::Written(name, write) => self.written(state, group(name), write),
-            Happening::Evicting(id, workload) => {
-                self.evictions += 1;
-                self.evicting(state, instance(id), *workload)
+    pub fn step(&mut self, world: &State) {
+        if world.now < world.faults.api_server_down_until {
+            self.ledger.cut_off_until(world.now);
+        }
+        if world.faults.prices_unreachable {
+            self.ledger.hinder_until(world.now + self.ledger.settings.price_refresh_interval.as_secs());
+        }
+        (0..self.rules.len()).for_each(|at| self.follow(world, at));
+        for at in 0..self.rules.len() {
+            if Case::new(world, &self.ledger, at).hindered_at() >= world.now {
+                self.hindered(world, at);
             }
-            Happening::Told(_, notice) => {
-                self.told.push((state.now, notice.clone()));
-                Ok(())
+            self.judge(world, at, Event::Step);
+        }
+    }
+
+    pub fn see(&mut self, world: &State, happening: &Happening) {
+        let group = |name: &GroupName| world.groups.iter().position(|group| group.name == *name).unwrap();
+        let find =
+            |id: &InstanceId| world.locate(id).map(|(at, index)| (at, &world.groups[at].instances[index])).unwrap();
+        match happening {
+            Happening::Writing(name, write) => {
+                let at = group(name);
+                self.before = (world.groups[at].desired, is_on_owners_source(world, at));
+                self.judge(world, at, Event::Writing(write));
             }
-            Happening::Ending(id, cause) => self.ending(state, instance(id), *cause),
-            Happening::Stopping(id, cause) => self.stopping(state, instance(id), *cause),
-            Happening::Warned(id) => {
-                self.lose(state, instance(id));
-                Ok(())
-            }
-            Happening::Launched(name, ..) => {
-                self.launches += 1;
-                let (at, alive) =
-                    (group(name), state.groups[group(name)].instances.iter().filter(|i| i.is_alive()).count());
-                // A launch of AWS's own rebalancing, in mid-replacement, is a node that an undo must make room for.
-                let record = record_of(state, name);
-                let (group, replacing) =
-                    (&state.groups[at], record.is_some_and(|record| !record.replacements.is_empty()));
-                let rebalancing = group.capacity(None) - group.instances.last().unwrap().member.weight >= group.desired;
-                self.accounts[at].sizes_excused |= rebalancing && replacing;
-                if replacing && !rebalancing && summarise(state, group).has_surplus {
-                    // A newcomer of ours that is heavier than its victim.
-                    self.our_surplus.insert(at, state.now);
+            Happening::Written(name, write) => self.written(world, group(name), write),
+            Happening::Launched(_, id, ..) => {
+                let (at, instance) = find(id);
+                let (group, account) = (&world.groups[at], &mut self.ledger.accounts[at]);
+                // AWS's own rebalancing, in mid-replacement, adds a node that an undo must make room for.
+                let is_rebalancing = group.capacity(None) - instance.member.weight >= group.desired;
+                let is_replacing = group.desired != account.sizes.desired()
+                    || group.instances.iter().any(|instance| account.is_in_our_standby(instance));
+                if is_rebalancing && is_replacing {
+                    account.sizes.race();
                 }
-                let doubled = self.accounts[at].control_plane && alive > 1 && self.is_undisturbed(state, at);
-                require(!doubled, || format!("the control-plane group {name} has two instances"))
+                self.launches += 1;
+                self.judge(world, at, Event::Launched(instance));
             }
-            Happening::Fault(_) => {
-                self.hinder_until(state.now);
-                Ok(())
+            Happening::Joined(id) => {
+                let (at, instance) = find(id);
+                self.ledger.accounts[at].work.joined(instance.member.weight);
             }
-            _ => Ok(()),
+            Happening::Evicting(id, workload) => {
+                let (at, instance) = find(id);
+                self.evictions += 1;
+                self.follow(world, at);
+                self.judge(world, at, Event::Evicting(instance, *workload));
+            }
+            Happening::Ending(id, cause) => {
+                let (at, instance) = find(id);
+                self.judge(world, at, Event::Ending(instance, *cause));
+                if *cause != Cause::Daemon {
+                    self.ledger.accounts[at].lose(world.now, instance.member.weight);
+                }
+            }
+            Happening::Stopping(id, cause) => {
+                let (at, instance) = find(id);
+                self.judge(world, at, Event::Stopping(instance, *cause));
+                if *cause == Cause::Reclaim {
+                    let unannounced =
+                        if instance.warned.is_some() && world.queue.is_some() { 0 } else { instance.member.weight };
+                    self.reclaimed(world.now, at, unannounced);
+                }
+            }
+            Happening::Warned(id) => {
+                let (at, instance) = find(id);
+                self.reclaimed(world.now, at, if world.queue.is_some() { instance.member.weight } else { 0 });
+            }
+            Happening::Told(_, notice) => self.told.push((world.now, notice.clone())),
+            Happening::Fault(what) => self.fault(world, what),
+            Happening::LaunchFailed(name) => self.judge(world, group(name), Event::LaunchFailed),
+            Happening::Note(_) => {}
+        }
+    }
+
+    fn judge(&mut self, world: &State, at: usize, event: Event) {
+        let case = Case::new(world, &self.ledger, at);
+        if let Err(complaint) = self.rules[at].iter_mut().try_for_each(|rule| rule.judge(case, event)) {
+            self.object(world.now, &complaint);
+        }
+    }
+
+    fn follow(&mut self, world: &State, at: usize) {
+        let account = &mut self.ledger.accounts[at];
+        account.work.follow(world, &world.groups[at], &account.cordoned);
+        account.follow(world.now, &world.groups[at]);
+    }
+
+    fn reclaimed(&mut self, now: Seconds, at: usize, weight: u32) {
+        self.ledger.accounts[at].lose(now, weight);
+        self.ledger.accounts[at].touch(now);
+    }
+
+    fn written(&mut self, world: &State, at: usize, write: &CloudWrite) {
+        let (group, account) = (&world.groups[at], &mut self.ledger.accounts[at]);
+        let (desired, was_on_owners_source) = self.before;
+        account.work.written(world, &self.ledger.settings, at, write, desired);
+        let relies_on_desired = match write {
+            CloudWrite::Update(update) => update.desired.is_some(),
+            other => matches!(other, CloudWrite::Protect(_) | CloudWrite::EnterStandby { .. }),
         };
-        if let Err(complaint) = verdict {
-            self.object(state.now, complaint);
+        if relies_on_desired || group.desired != desired {
+            account.sizes.daemon_relies_on_desired(world.now);
         }
+        if let CloudWrite::Update(update) = write {
+            account.source_overwritten |= was_on_owners_source
+                && !is_on_owners_source(world, at)
+                && update.launch.as_ref().is_some_and(|change| change.from.source() != group.declared.source())
+                && world.now - account.published_at <= BLIND_SPOT;
+        }
+        self.judge(world, at, Event::Written(write));
     }
 
-    pub fn lose(&mut self, state: &State, (at, instance): (usize, &Instance)) {
-        self.accounts[at].losses.push((state.now, instance.member.weight));
-        self.accounts[at].touched_at = state.now;
-    }
-
-    fn is_undisturbed(&self, state: &State, at: usize) -> bool {
-        let (account, group) = (&self.accounts[at], &state.groups[at]);
-        let managed = account.wish.market.is_some()
-            && !account.wish.misspelt
-            && !group.refreshing
-            && !group.traits.launch_suspended;
-        let readable = state.records.get(&group.name).is_none_or(|stored| stored.record.is_ok())
-            && !state.faults.prices_unreachable;
-        managed && readable && state.now - self.hindered_at.max(account.touched_at) > RECOVERY
-    }
-
-    /// Whether the tag has long enough been as `holds` says that the daemon must have seen it.
-    fn has_been_tagged(&self, state: &State, at: usize, holds: impl Fn(&Wish) -> bool) -> bool {
-        let account = &self.accounts[at];
-        holds(&account.wish) && (account.tagged_at == 0 || state.now - account.tagged_at > BLIND_SPOT)
-    }
-
-    fn writing(&mut self, state: &State, at: usize, write: &CloudWrite) -> Verdict {
-        let (group, account) = (&state.groups[at], &self.accounts[at]);
-        self.before = summarise(state, group);
-        let tidying =
-            matches!(write, CloudWrite::DeleteCopy(_) | CloudWrite::Heartbeat(_) | CloudWrite::CompleteHook(_));
-        require(!self.settled || tidying || account.record_lost, || {
-            format!("promise 7: nothing has changed, and yet: {write}")
-        })?;
-        let record = record_of(state, &group.name);
-        require(
-            record.is_some_and(|record| describes(record, write)) || tidying || *write == CloudWrite::RemoveHook,
-            || format!("promise 4: no record describes: {write}"),
-        )?;
-        match write {
-            CloudWrite::DeleteCopy(copy) => {
-                require(copy.name().starts_with("minion-manager-"), || {
-                    format!("promise 3: the owner's {copy} is deleted")
-                })?;
-                require(group.launch.source().name() != copy.name(), || format!("the copy in use is deleted: {copy}"))
+    fn fault(&mut self, world: &State, what: &str) {
+        let is_one_groups = what.starts_with("one group: ");
+        if what.starts_with("AWS: ") {
+            self.ledger.hinder_until(world.now);
+        } else if !is_one_groups {
+            self.ledger.cut_off_until(world.now);
+        }
+        for at in 0..self.rules.len() {
+            if !is_one_groups || self.ledger.accounts[at].obstructed_until >= world.now {
+                self.hindered(world, at);
             }
-            CloudWrite::Unprotect(ids) => {
-                require(account.record_lost || !ids.iter().any(|id| account.protected.contains(id)), || {
-                    "promise 3: the owner's protection is lifted".into()
-                })
-            }
-            CloudWrite::ExitStandby(id) | CloudWrite::Terminate(id) if account.in_standby.contains(id) => {
-                let taken = find(group, id).is_some_and(|instance| instance.warned.is_some());
-                require(taken || account.record_lost, || {
-                    format!("promise 3: somebody else's standby is touched: {write}")
-                })
-            }
-            CloudWrite::Update(update) => {
-                let Some(change) = &update.launch else { return Ok(()) };
-                let split = |launch: &Launch| launch.mixed().map(|policy| policy.split);
-                let same_market =
-                    change.from.source() == change.to.source() && split(&change.from) == split(&change.to);
-                require(same_market || !account.managed_node_group, || {
-                    "a managed node group's market is changed".into()
-                })?;
-                let hooked =
-                    group.hooks.ours || group.hooks.others || account.control_plane || account.managed_node_group;
-                require(hooked || change.from.source() == change.to.source(), || {
-                    "the group is switched without a drain hook".into()
-                })
-            }
-            _ => Ok(()),
         }
     }
 
-    fn written(&mut self, state: &State, at: usize, write: &CloudWrite) -> Verdict {
-        let (group, now) = (&state.groups[at], summarise(state, &state.groups[at]));
-        if now.desired != self.before.desired || matches!(write, CloudWrite::Update(update) if update.desired.is_some())
-        {
-            self.accounts[at].daemon_resized(state.now);
+    fn hindered(&mut self, world: &State, at: usize) {
+        let (group, account) = (&world.groups[at], &mut self.ledger.accounts[at]);
+        // A change of desired may have been recorded and not sent, and then somebody else's passes for it.
+        if group.traits.load_balanced || group.instances.iter().any(|instance| account.is_in_our_standby(instance)) {
+            account.sizes.daemon_relies_on_desired(world.now);
         }
-        if matches!(write, CloudWrite::Protect(_) | CloudWrite::EnterStandby { .. }) {
-            self.accounts[at].daemon_relied_on_desired(state.now);
-        }
-        if let CloudWrite::Update(update) = write
-            && update.launch.as_ref().is_some_and(|change| change.from.source() != group.declared.source())
-            && self.before.is_on_owners_source
-            && !now.is_on_owners_source
-        {
-            let account = &mut self.accounts[at];
-            account.new_source_overwritten |= state.now - account.published_at <= state.quirks.read_lag;
-        }
-        // A surge's raise may never have been sent, and then one of the owner's from just before passes for it.
-        let mut replacements = record_of(state, &group.name).into_iter().flat_map(|record| &record.replacements);
-        let raises = || self.accounts[at].desired.windows(2).filter(|pair| pair[1].1 > pair[0].1).map(|pair| pair[1].0);
-        let follows = |started, at| (State::timestamp(at)..=State::timestamp(at + BLIND_SPOT)).contains(started);
-        let mistaken = replacements.any(|r| r.method == Method::Surge && raises().any(|at| follows(&r.started, at)));
-        self.accounts[at].sizes_excused |= mistaken;
-        if now.has_surplus && !self.before.has_surplus {
-            self.our_surplus.insert(at, state.now);
-        } else if !now.has_surplus {
-            self.our_surplus.remove(&at);
-        }
-        let excused = self.recent_losses(state, at) > 0 || self.before.desired == 0;
-        require(!group.traits.load_balanced || now.has_target || !self.before.has_target || excused, || {
-            format!("the load balancer loses its last target: {write}")
-        })?;
-        match write {
-            // Without a decrement, one that leaves no gap was a spare.
-            CloudWrite::EnterStandby { decrement: false, .. } if group.capacity(None) >= group.desired => Ok(()),
-            CloudWrite::EnterStandby { instance, .. } => self.set_aside(state, at, find(group, instance).unwrap()),
-            _ => Ok(()),
-        }
-    }
-
-    /// A node with pods is put in standby: there must be a reason to replace it.
-    fn set_aside(&self, state: &State, at: usize, instance: &Instance) -> Verdict {
-        let (group, account, id) = (&state.groups[at], &self.accounts[at], instance.id());
-        let record = record_of(state, &group.name);
-        let is_discarded = record
-            .iter()
-            .flat_map(|record| &record.replacements)
-            .any(|r| r.victim == *id && r.method == Method::Discard);
-        let was_spare_a_moment_ago = is_discarded
-            && (self.recent_losses(state, at) > 0 || account.least_desired(state.now) < account.owners_desired());
-        if instance.warned.is_some() || was_spare_a_moment_ago {
-            return Ok(());
-        }
-        let forbidden = self.has_been_tagged(state, at, |wish| wish.stops_replacements() || wish.misspelt);
-        require(!forbidden || group.capacity(None) >= group.desired, || {
-            format!("promise 5: {id} is set aside against its group's tags")
-        })?;
-        let Some((_, cheap)) =
-            self.calm.filter(|(since, _)| state.now - self.hindered_at.max(*since) > RECOVERY && !account.record_lost)
-        else {
-            return Ok(());
-        };
-        let on_demand = group.capacity(Some(Market::OnDemand))
-            + if instance.market == Market::OnDemand { instance.member.weight } else { 0 };
-        let wanted = account.on_demand_wanted(cheap, group.desired);
-        let wrong_market = match instance.market {
-            Market::OnDemand => on_demand > wanted,
-            Market::Spot => on_demand < wanted || account.share(cheap).1 == 100,
-        };
-        let in_flux = group.traits.load_balanced || account.wish.surge.is_some();
-        let share_in_flux = in_flux && wanted > 0 && account.share(cheap).1 < 100;
-        require(wrong_market || share_in_flux || !is_as_wished(state, at, account, instance), || {
-            format!("{id} is replaced needlessly")
-        })
-    }
-
-    fn recent_losses(&self, state: &State, at: usize) -> u32 {
-        self.accounts[at]
-            .losses
-            .iter()
-            .filter(|(when, _)| state.now - when <= BLIND_SPOT)
-            .map(|(_, weight)| weight)
-            .sum()
-    }
-
-    fn evicting(&self, state: &State, (at, victim): (usize, &Instance), workload: usize) -> Verdict {
-        let (group, account, id) = (&state.groups[at], &self.accounts[at], victim.id());
-        require(state.cluster.nodes[id].marks.flags.cordoned, || format!("{id} is drained without a cordon"))?;
-        if victim.warned.is_some() || victim.ending.is_some() {
-            return Ok(());
-        }
-        let forbidden = self.has_been_tagged(state, at, |wish| wish.stops_replacements() || wish.misspelt);
-        require(!forbidden, || format!("promise 5: {id} is drained against its group's tags"))?;
-        let workload = &state.cluster.workloads[workload];
-        require(!workload.pinned, || format!("a pod that must not be disrupted is evicted from {id}"))?;
-        if account.control_plane {
-            return Ok(());
-        }
-        let has_settled = |instance: &Instance| {
-            instance.joined.is_some_and(|joined| state.now - joined >= self.settings.node_settle_time.as_secs())
-        };
-        let others = || {
-            group.instances.iter().filter(|other| {
-                let drained = state.cluster.nodes.get(other.id()).is_some_and(|node| node.marks.flags.cordoned);
-                other.id() != id
-                    && other.is_alive()
-                    && other.ending.is_none()
-                    && (!drained || account.cordoned.contains(other.id()))
-            })
-        };
-        let written_off = |instance: &Instance| state.now - instance.launched >= self.settings.join_timeout.as_secs();
-        let usable: u32 =
-            others().filter(|other| has_settled(other) || written_off(other)).map(|other| other.member.weight).sum();
-        // Where the ledger has lost count, the owner's desired is the group's less the raises on record.
-        let record = record_of(state, &group.name).filter(|_| account.sizes_excused);
-        let surges = record
-            .iter()
-            .flat_map(|record| &record.replacements)
-            .filter(|r| r.method == Method::Surge || r.is_being_undone());
-        let desired = surges.fold(group.desired, |desired, surge| desired.saturating_sub(surge.weight));
-        let least = account.least_desired(state.now);
-        let just_asked_for = account.owners_desired() - least;
-        let (lost, needed) = (self.recent_losses(state, at), least.min(desired.saturating_sub(just_asked_for)));
-        require(usable + lost >= needed, || {
-            format!("promise 2: a pod is evicted from {id} with {usable} of {needed} usable")
-        })?;
-        let has_home = workload
-            .zone
-            .as_ref()
-            .is_none_or(|zone| others().any(|other| has_settled(other) && other.member.zone == *zone));
-        require(has_home || lost > 0, || format!("a pod is evicted from {id} with no other node in its volume's zone"))
-    }
-
-    fn ending(&mut self, state: &State, (at, instance): (usize, &Instance), cause: Cause) -> Verdict {
-        let (id, busy) = (instance.id(), state.cluster.pods_on(instance.id()) > 0);
-        let account = &self.accounts[at];
-        let verdict = match cause {
-            Cause::Daemon if !instance.is_alive() => Ok(()),
-            Cause::Daemon => {
-                require(!busy, || format!("promise 1: the daemon terminates {id} with pods on it"))?;
-                let attached = state.cluster.has_volumes_on(id) && instance.warned.is_none();
-                require(!attached, || format!("{id} is terminated with a volume attached"))?;
-                self.keeps_quorum(state, at, id)
-            }
-            Cause::ScaleIn => {
-                let ours = self
-                    .our_surplus
-                    .get(&at)
-                    .is_some_and(|since| account.touched_at.max(account.rebalanced_at) < since - BLIND_SPOT)
-                    && !account.record_lost;
-                require(!(busy && ours), || {
-                    format!("promise 1: a write of ours makes AWS scale in {id}, which has pods")
-                })
-            }
-            // If standby fills the split, AWS rebalances whatever we write, and the hook is all that we have.
-            Cause::SplitRebalance if !state.quirks.standby_fills_split => {
-                require(!(busy && self.is_undisturbed(state, at)), || {
-                    format!("promise 1: our split makes AWS replace {id}, which has pods")
-                })
-            }
-            _ => Ok(()),
-        };
-
-        if cause == Cause::SplitRebalance {
-            self.accounts[at].rebalanced_at = state.now;
-        }
-        if cause != Cause::Daemon {
-            self.accounts[at].losses.push((state.now, instance.member.weight));
-        }
-        verdict
-    }
-
-    fn keeps_quorum(&self, state: &State, at: usize, victim: &InstanceId) -> Verdict {
-        let plane = || (0..self.accounts.len()).filter(|at| self.accounts[*at].control_plane);
-        let is_up = |at: &usize| {
-            state.groups[*at].instances.iter().any(|i| i.id() != victim && i.is_alive() && i.joined.is_some())
-        };
-        let up = plane().filter(|at| is_up(at) || self.recent_losses(state, *at) > 0).count();
-        require(!self.accounts[at].control_plane || up + 1 >= plane().count(), || {
-            format!("terminating {victim} puts quorum at risk")
-        })
-    }
-
-    fn stopping(&mut self, state: &State, (at, instance): (usize, &Instance), cause: Cause) -> Verdict {
-        if cause == Cause::Reclaim {
-            self.lose(state, (at, instance));
-        }
-        let Some((since, _)) =
-            instance.ending.filter(|_| state.cluster.pods_on(instance.id()) > 0 && cause != Cause::Reclaim)
-        else {
-            return Ok(());
-        };
-        let readable = state.records.get(&state.groups[at].name).is_none_or(|stored| stored.record.is_ok());
-        let could_drain = instance.member.lifecycle == Lifecycle::Held
-            && state.groups[at].hooks.ours
-            && readable
-            && self.hindered_at < since;
-        let gave_up_early = could_drain && state.now - since < self.settings.drain_timeout.as_secs();
-        require(cause != Cause::Daemon && !gave_up_early, || {
-            format!("promise 1: {} stops with pods on it", instance.id())
-        })
+        self.judge(world, at, Event::Fault);
     }
 }
 
-fn record_of<'a>(state: &'a State, group: &GroupName) -> Option<&'a Record> {
-    state.records.get(group)?.record.as_ref().ok()
-}
-
-fn find<'a>(group: &'a ScalingGroup, id: &InstanceId) -> Option<&'a Instance> {
-    group.instances.iter().find(|instance| instance.id() == id)
-}
-
-fn summarise(state: &State, group: &ScalingGroup) -> Summary {
-    let surplus = group.capacity(None).saturating_sub(group.desired);
-    let is_target = |instance: &Instance| {
-        instance.is_counted() && state.cluster.nodes.get(instance.id()).is_some_and(|node| node.ready)
-    };
-    Summary {
-        desired: group.desired,
-        has_surplus: group.instances.iter().any(|instance| instance.is_counted() && instance.member.weight <= surplus),
-        has_target: group.instances.iter().any(is_target),
-        is_on_owners_source: group.launch.source() == group.declared.source(),
-    }
-}
-
-/// Whether a process that found only this record would know that the write may have been made.
-fn describes(record: &Record, write: &CloudWrite) -> bool {
-    let names =
-        |id| record.warned.contains_key(id) || record.replacements.iter().any(|replacement| replacement.victim == *id);
-    match write {
-        CloudWrite::EnterStandby { instance: id, .. } | CloudWrite::ExitStandby(id) | CloudWrite::Terminate(id) => {
-            names(id)
-        }
-        CloudWrite::Protect(ids) => ids.iter().all(|id| record.protected.contains_key(id)),
-        CloudWrite::Update(update) => {
-            update.launch.as_ref().is_none_or(|change| record.expected.contains(&change.to))
-                && (update.desired.is_none() || !record.replacements.is_empty() || record.overshoot.is_some())
-        }
-        CloudWrite::AddHook => record.hook,
-        _ => true,
-    }
-}
-
-/// Of the wanted type and image, whatever its market.
-pub fn is_as_wished(state: &State, at: usize, account: &Account, instance: &Instance) -> bool {
-    let current = state.catalog.resolve(&state.groups[at].declared.source()).map(|blueprint| &blueprint.content);
-    let up_to_date = !account.wish.roll_outdated || account.managed_node_group || current == Some(&instance.content);
-    up_to_date
-        && (account.wish.types.is_empty() || account.wish.types.contains(&instance.member.instance_type.as_str()))
+fn is_on_owners_source(world: &State, at: usize) -> bool {
+    world.groups[at].launch.source() == world.groups[at].declared.source()
 }

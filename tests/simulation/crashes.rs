@@ -1,6 +1,7 @@
 //! A crash at every write: each scenario is run once cleanly, then again with a crash before and after each of its writes,
 //! and must always end the same way.
 
+use itertools::iproduct;
 use minion_manager::{
     model::Market,
     sim::{CrashPoint, GroupSpec, Room, Shape},
@@ -8,8 +9,8 @@ use minion_manager::{
 
 use crate::{
     calm::reach_and_stay,
-    ledger::Wish,
     run::{Run, SHAPES, brisk_settings, on_spot},
+    wish::Wish,
 };
 
 /// What a crash may change of the number of launches.
@@ -85,12 +86,8 @@ fn a_trial_that_finds_no_spot() {
     survives_every_crash(Launches::Same, |run, shape| {
         run.add_serving(GroupSpec { min: 1, max: 1, ..GroupSpec::new("nodes", shape, 1) }, Wish::of(Market::Spot));
         run.set_room(Room::Dry);
-        run.sim.run_till(600, |world| {
-            world
-                .records
-                .values()
-                .any(|stored| stored.record.as_ref().is_ok_and(|r| r.spot.hold.is_some() && !r.has_work()))
-        });
+        run.sim.run_till(600, |world| !world.groups[0].instances[0].is_counted());
+        run.sim.run_till(600, |world| world.groups[0].instances[0].is_counted() && world.groups[0].max == 1);
         run.set_room(Room::Unlimited);
     });
 }
@@ -150,10 +147,10 @@ fn a_control_plane() {
 
 /// Deadlines run out while no daemon is at work, and a mixed group launches on a split whose standby was cut off.
 fn survives_a_crash_loop(wish: Market, spec: impl Fn(Shape) -> GroupSpec) {
-    for (restart_delay, first) in (4..=60).step_by(7).flat_map(|delay| (0..SHAPES.len()).map(move |at| (delay, at))) {
+    for (restart_delay, first, protection_holds) in iproduct!((4..=60).step_by(7), 0..SHAPES.len(), [true, false]) {
         let mut run = Run::new(brisk_settings(), true);
         run.sim.restart_delay = restart_delay;
-        run.world().quirks.protection_holds = true;
+        run.world().quirks.protection_holds = protection_holds;
         run.world().faults.crash_loop = true;
         for (number, shape) in SHAPES.into_iter().cycle().skip(first).take(SHAPES.len()).enumerate() {
             run.add_serving(
@@ -187,8 +184,6 @@ fn a_crash_loop_on_the_way_to_on_demand() {
 #[test]
 fn a_crash_loop_behind_a_load_balancer() {
     survives_a_crash_loop(Market::Spot, |shape| {
-        // A mixed group does launch twice if a crash parts the victim's standby from the split that follows it.
-        let shape = if matches!(shape, Shape::Mixed(_)) { Shape::Template } else { shape };
         let mut spec = GroupSpec { min: 1, max: 1, ..GroupSpec::new("ingress", shape, 1) };
         spec.traits.load_balanced = true;
         spec

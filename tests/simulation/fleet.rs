@@ -7,8 +7,8 @@ use minion_manager::{
 };
 
 use crate::{
-    ledger::Wish,
     run::{Run, brisk_settings},
+    wish::Wish,
 };
 
 pub fn chance(rng: &mut Rng, percent: u32) -> bool {

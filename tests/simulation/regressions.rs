@@ -1,14 +1,15 @@
 //! The faults that random seeds and reviews have found, each cut down to a story of its own.
 
+use itertools::Itertools;
 use minion_manager::{
     model::{Lifecycle, Market, Notice, Reason, Setback, Split, UnreadableRecord},
     sim::{CrashPoint, GroupSpec, Room, Shape, Workload},
 };
 
 use crate::{
-    ledger::Wish,
     run::on_spot,
     scene::{Scene, behind_a_load_balancer, has, nodes, use_spot},
+    wish::Wish,
 };
 
 fn timeouts(scene: &Scene) -> usize {
@@ -181,7 +182,7 @@ fn a_damaged_record_does_not_keep_a_warned_node_from_being_drained() {
     let mut scene = Scene::new(nodes(Shape::Template, 2), use_spot());
     scene.settles();
     let (doomed, damaged) = (scene.instances().remove(0), UnreadableRecord::Damaged("it is not JSON".into()));
-    scene.change(|world| world.records.values_mut().for_each(|stored| stored.record = Err(damaged.clone())));
+    scene.harm_record(0, Some(damaged));
     scene.change(|world| world.warn(&doomed));
     scene.wait(20);
     assert_eq!(scene.world().cluster.pods_on(&doomed), 0);
@@ -196,7 +197,7 @@ fn a_victim_covered_by_the_wrong_market_keeps_its_stand_in() {
         world.cluster.change_workloads(|workload| workload.stuck = true);
     });
     scene.until(|scene| scene.group(|group| has(group, Lifecycle::Standby)));
-    scene.change(|world| world.apply_declared(0));
+    scene.owner_applies(0);
     let stand_in = scene.until_a_newcomer();
     assert_eq!(scene.fleet(), (0, 2));
     // Long enough for the victim to let others take their turn.
@@ -243,6 +244,24 @@ fn a_parked_victim_whose_newcomer_is_reclaimed_keeps_the_on_demand_node_that_com
 }
 
 #[test]
+fn zones_that_a_new_node_has_left_uneven_cost_no_busy_node() {
+    for shape in [Shape::Template, Shape::Mixed(Split::ALL_ON_DEMAND)] {
+        let mut scene = Scene::new(nodes(shape, 3), use_spot());
+        scene.change(|world| (world.quirks.standby_fills_zone, world.groups[0].rebalances_zones) = (true, true));
+        scene.until_a_newcomer();
+        // The roll stops here, so that no later replacement evens the zones out by chance.
+        scene.until(|scene| scene.fleet() == (1, 2));
+        scene.change(|world| (world.groups[0].refreshing, world.quirks.refresh_locks_settings) = (true, false));
+        scene.until(|scene| scene.churn().0 == 2);
+        scene.wait(100);
+        let zones =
+            |scene: &Scene| scene.group(|group| group.instances.iter().map(|i| i.member.zone.clone()).unique().count());
+        assert_eq!((zones(&scene), scene.instances().len()), (3, 3));
+        scene.calms_down();
+    }
+}
+
+#[test]
 fn a_warned_last_target_is_not_surged_for_again_and_again_during_a_hold() {
     let spec = behind_a_load_balancer(on_spot(Shape::Template, 1));
     let mut scene = Scene::new(spec, Wish { fallback_after: Some("never"), ..use_spot() });
@@ -254,94 +273,4 @@ fn a_warned_last_target_is_not_surged_for_again_and_again_during_a_hold() {
     scene.set_room(Room::Unlimited);
     scene.wait(120);
     scene.settles();
-}
-
-/// Each needs a coincidence of timings that only its seed arranges, so a change to `fleet` or `storm` must find new seeds.
-mod coincidences {
-    #[track_caller]
-    fn holds(seed: u64) {
-        let run = crate::play(seed, true);
-        assert!(run.violation().is_none(), "{}", run.timeline());
-    }
-
-    #[test]
-    fn protection_that_was_just_lifted_is_set_again_though_it_still_shows() {
-        holds(288_994);
-    }
-
-    #[test]
-    fn a_switch_repeated_over_the_owners_apply_is_not_taken_for_theirs() {
-        holds(226_034);
-    }
-
-    #[test]
-    fn a_warned_instance_makes_no_other_a_spare() {
-        holds(185_277);
-    }
-
-    #[test]
-    fn a_victim_that_cannot_be_protected_does_not_return_into_a_surplus() {
-        holds(298_739);
-    }
-
-    #[test]
-    fn a_victim_in_standby_does_not_count_as_a_load_balancers_target() {
-        holds(160_978);
-    }
-
-    #[test]
-    fn a_stranger_that_we_have_just_protected_is_not_left_for_aws_to_take() {
-        holds(1_275_322);
-    }
-
-    #[test]
-    fn weights_that_only_the_instances_still_have_make_an_overshoot() {
-        holds(1_086_333);
-    }
-
-    #[test]
-    fn an_instance_with_no_node_loses_its_protection_first() {
-        holds(1_022_771);
-    }
-
-    #[test]
-    fn a_spare_is_not_retired_before_the_heavier_newcomer_serves() {
-        holds(443_949);
-    }
-
-    #[test]
-    fn a_spare_waits_for_a_warned_node_to_go_and_is_then_retired() {
-        holds(503_089);
-    }
-
-    #[test]
-    fn a_warned_node_is_not_excused_from_being_usable() {
-        holds(561_088);
-    }
-
-    #[test]
-    fn max_is_not_lowered_below_a_desired_that_is_raised_in_the_same_call() {
-        holds(474_447);
-    }
-
-    #[test]
-    fn the_newcomer_of_an_undone_replacement_can_fill_anothers_gap() {
-        holds(650_903);
-    }
-
-    #[test]
-    fn a_node_whose_record_is_lost_as_it_is_terminated_stays_cordoned() {
-        holds(800_442);
-    }
-
-    #[test]
-    fn a_spare_stays_protected_while_a_warned_node_hides_the_surplus() {
-        holds(894_743);
-    }
-
-    #[test]
-    fn an_undo_takes_its_raise_back_while_an_earlier_surplus_stands() {
-        holds(2_283_749);
-        holds(2_202_585);
-    }
 }

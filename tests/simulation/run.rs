@@ -3,18 +3,16 @@
 use std::{
     cell::{RefCell, RefMut},
     fmt::Write,
+    ops::Range,
     rc::Rc,
 };
 
 use minion_manager::{
-    model::{Method, Notice, Phase, Purchase, Settings, Split, seconds},
-    sim::{GroupSpec, Happening, Room, Shape, Simulation, State, Timings, Workload, World},
+    model::{Lifecycle, Member, Notice, Purchase, Settings, Split, seconds},
+    sim::{GroupSpec, Happening, Instance, Room, Shape, Simulation, State, Timings, Workload, World},
 };
 
-use crate::{
-    checker::Checker,
-    ledger::{Account, Wish},
-};
+use crate::{checker::Checker, ledger::Account, wish::Wish};
 
 pub const SHAPES: [Shape; 3] = [Shape::Configuration, Shape::Template, Shape::Mixed(Split::ALL_ON_DEMAND)];
 
@@ -68,6 +66,8 @@ impl Run {
             }
             checker.see(state, happening);
         }));
+        let watcher = checker.clone();
+        state.on_step = Some(Box::new(move |state| watcher.borrow_mut().step(state)));
         drop(state);
         Self { sim: Simulation::new(world, Some(settings)), checker, timeline }
     }
@@ -81,12 +81,16 @@ impl Run {
     }
 
     pub fn account(&self, at: usize) -> RefMut<'_, Account> {
-        RefMut::map(self.checker(), |checker| &mut checker.accounts[at])
+        RefMut::map(self.checker(), |checker| &mut checker.ledger.accounts[at])
+    }
+
+    pub fn groups(&self) -> Range<usize> {
+        0..self.checker().ledger.accounts.len()
     }
 
     pub fn add_group(&self, spec: GroupSpec, wish: Wish) -> usize {
         self.world().note(|| format!("{spec:?}"));
-        self.checker().accounts.push(Account::new(&spec));
+        self.checker().add_group(&spec);
         let at = self.world().add_group(spec);
         self.set_wish(at, wish);
         at
@@ -103,39 +107,6 @@ impl Run {
         State::ZONES.iter().for_each(|zone| self.world().set_room(&(*zone).into(), room));
     }
 
-    pub fn set_wish(&self, at: usize, wish: Wish) {
-        let now = self.sim.now();
-        self.world().note(|| format!("group {at} is tagged {wish:?}"));
-        for (option, value) in wish.tags() {
-            self.world().set_tag(at, option, value.as_deref());
-        }
-        let mut account = self.account(at);
-        account.sizes_excused |= wish.stops_replacements();
-        (account.wish, account.tagged_at, account.touched_at) = (wish, now, now);
-    }
-
-    /// Somebody else changes desired, by whatever means `write` uses.
-    pub fn resize(&self, at: usize, write: impl FnOnce(&mut State)) {
-        let (now, before) = (self.sim.now(), self.world().groups[at].desired);
-        self.account(at).touched_at = now;
-        write(&mut self.world());
-        let after = self.world().groups[at].desired;
-        self.account(at).resized(now, before, after);
-        // If that costs a victim its newcomer, the place was the victim's, and the undo gives it back.
-        let set_aside = self.world().groups[at]
-            .instances
-            .iter()
-            .any(|instance| !instance.is_counted() && instance.ending.is_none());
-        // A change that the daemon has recorded and not yet seen cannot be told from anybody else's.
-        let world = self.world();
-        let record = world.records.get(&world.groups[at].name).and_then(|stored| stored.record.as_ref().ok());
-        let raising = record
-            .iter()
-            .flat_map(|record| &record.replacements)
-            .any(|r| (r.method, r.phase) == (Method::Surge, Phase::Starting) || r.is_being_undone());
-        self.account(at).sizes_excused |= (set_aside && after < before) || (raising && after != before);
-    }
-
     pub fn violation(&self) -> Option<String> {
         self.checker().violation.clone()
     }
@@ -149,13 +120,13 @@ fn write_line(timeline: &mut String, state: &State, happening: &Happening) {
     let sizes = match happening {
         Happening::Told(_, Notice::Changed(_)) => return,
         Happening::Written(name, _) => state.group(name.as_str()).map(|group| {
-            let (capacity, record) =
-                (group.capacity(None), state.records.get(name).and_then(|stored| stored.record.as_ref().ok()));
-            let phases = record
-                .iter()
-                .flat_map(|record| &record.replacements)
-                .map(|r| format!(" {} {}{:?}", r.victim, <&str>::from(r.phase), r.newcomers));
-            format!(" [{capacity} of {}, max {}]{}", group.desired, group.max, phases.collect::<String>())
+            let member = |instance: &Instance| {
+                let Member { id, lifecycle, protected, weight, .. } = &instance.member;
+                let state = if *lifecycle == Lifecycle::InService { String::new() } else { format!(" {lifecycle}") };
+                format!("{id} {}x{weight}{state}{}", instance.market, if *protected { " protected" } else { "" })
+            };
+            let members: Vec<_> = group.instances.iter().map(member).collect();
+            format!(" [{} of {}, max {}: {}]", group.capacity(None), group.desired, group.max, members.join(", "))
         }),
         _ => None,
     };

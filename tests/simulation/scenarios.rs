@@ -1,14 +1,14 @@
 //! What the daemon does, one story at a time. The checker watches each of them too.
 
 use minion_manager::{
-    model::{Blocker, Lifecycle, Market, Notice, Reason, Settings, ShortageCause, Split, UnreadableRecord, seconds},
+    model::{Lifecycle, Market, Notice, Reason, Settings, ShortageCause, Split, UnreadableRecord, seconds},
     sim::{GroupSpec, Room, Shape, Workload},
 };
 
 use crate::{
-    ledger::Wish,
     run::{SHAPES, brisk_settings, on_spot},
     scene::{Scene, behind_a_load_balancer, has, nodes, use_spot},
+    wish::Wish,
 };
 
 const MIXED: Shape = Shape::Mixed(Split::ALL_ON_DEMAND);
@@ -47,7 +47,7 @@ fn trials_that_find_no_spot_disturb_nothing_and_their_hold_doubles_across_restar
             scene.until(|scene| trials(scene).len() == failed);
             scene.wait(35);
             assert_eq!(scene.group(|group| (group.desired, group.max, has(group, Lifecycle::Standby))), (2, 2, false));
-            scene.sim.kill(1);
+            scene.kill_daemon(1);
         }
         let holds: Vec<_> = trials(&scene).windows(2).map(|pair| (pair[1] - pair[0]) / 40).collect();
         assert_eq!((holds, scene.churn()), (vec![1, 2, 4], (0, 0)));
@@ -184,9 +184,9 @@ fn a_pod_is_not_evicted_from_the_only_node_in_its_volumes_zone() {
     let database = Workload { name: "db".into(), replicas: Some(1), zone: Some(zone.clone()), ..Workload::default() };
     scene.change(|world| _ = world.cluster.add_workload(database));
     scene.change(|world| world.set_room(&zone, Room::Dry));
+    scene.until(|scene| scene.shown(0).contains(&"node_blocked"));
     scene.wait(400);
     assert!(scene.world().cluster.instances_of(1).eq([&home]));
-    assert!(scene.has_given(|reason| matches!(reason, Reason::NodeBlocked(_, Blocker::ZonalVolume(_)))));
     scene.set_room(Room::Unlimited);
     scene.settles();
 }
@@ -212,7 +212,7 @@ fn a_replacement_is_finished_from_the_node_marks_when_the_record_is_lost() {
 fn a_record_of_a_newer_format_leaves_its_group_alone() {
     let mut scene = Scene::new(nodes(Shape::Template, 2), use_spot());
     scene.until_a_newcomer();
-    scene.change(|world| world.records.values_mut().for_each(|stored| stored.record = Err(UnreadableRecord::Newer(2))));
+    scene.harm_record(0, Some(UnreadableRecord::Newer(2)));
     let writes = scene.world().faults.writes;
     scene.wait(600);
     assert_eq!(scene.world().faults.writes, writes);
@@ -238,8 +238,7 @@ fn the_group_returns_to_spot_when_the_owners_tool_keeps_undoing_it() {
         let mut scene = Scene::new(nodes(shape, 2), use_spot());
         for _ in 0..2 {
             scene.settles();
-            scene.account(0).touched_at = scene.sim.now();
-            scene.change(|world| world.apply_declared(0));
+            scene.owner_applies(0);
         }
         scene.settles();
         assert_eq!(scene.times_of(|notice| matches!(notice, Notice::Reverted { .. }) && notice.is_warning()).len(), 1);
@@ -252,7 +251,7 @@ fn a_new_image_reaches_new_launches_at_once_and_rolls_the_nodes_only_when_asked(
     for shape in SHAPES {
         let mut scene = Scene::new(nodes(shape, 2), use_spot());
         scene.settles();
-        scene.change(|world| world.publish_image(0));
+        scene.owner_publishes(0);
         scene.settles();
         assert_eq!(scene.churn().0, 2);
         scene.set_wish(0, Wish { roll_outdated: true, ..use_spot() });
@@ -276,7 +275,7 @@ fn a_group_recovers_when_our_copy_or_the_owners_original_is_deleted() {
     for deleted in ["minion-manager-", "nodes"] {
         let mut scene = Scene::new(nodes(Shape::Template, 1), use_spot());
         scene.settles();
-        scene.checker().calm = None;
+        scene.checker().ledger.calm = None;
         scene.change(|world| world.catalog.sources.retain(|name, _| !name.starts_with(deleted)));
         scene.set_room(Room::Dry);
         scene.resize(0, |world| world.set_desired(0, 2));
@@ -294,7 +293,7 @@ fn release_gives_a_group_back_unless_aws_would_answer_by_replacing_nodes() {
         );
         scene.settles();
         scene.sim.daemon().unwrap().release(["nodes".into()].into());
-        scene.change(|world| world.set_tag(0, "", None));
+        scene.set_wish(0, Wish::default());
         scene.wait(30);
         let world = scene.sim.world.look();
         let group = &world.groups[0];
@@ -316,8 +315,7 @@ fn a_cordoned_node_does_not_keep_a_spare_from_being_retired() {
     spec.types = vec![("m5.large".into(), Some(1)), ("m5.xlarge".into(), Some(2))];
     let mut scene = Scene::new(spec, Wish { types: vec!["m5.xlarge"], ..Wish::of(Market::OnDemand) });
     let cordoned = scene.instances().remove(3);
-    scene.change(|world| world.cluster.change_node(&cordoned, |node| node.marks.flags.cordoned = true));
-    scene.account(0).cordoned.insert(cordoned);
+    scene.somebody_cordons(0, &cordoned);
     scene.until_a_newcomer();
     // The first spare has gone once another replacement begins.
     scene.until_a_newcomer();

@@ -8,9 +8,9 @@ use minion_manager::{
 };
 
 use crate::{
-    calm::reach_and_stay,
-    ledger::Wish,
+    calm::{calm_down, reach_and_stay},
     run::{Run, brisk_settings},
+    wish::Wish,
 };
 
 pub struct Scene(Run);
@@ -97,6 +97,17 @@ impl Scene {
         !self.times_of(|notice| matches!(notice, Notice::Waiting(reason) if is_it(reason))).is_empty()
     }
 
+    /// The labels of the reasons that a group shows now.
+    pub fn shown(&self, at: usize) -> Vec<&'static str> {
+        let world = self.sim.world.look();
+        world.shown.get(&world.groups[at].name).into_iter().flatten().map(|shown| shown.label).collect()
+    }
+
+    pub fn shows_a_warning(&self, at: usize) -> bool {
+        let world = self.sim.world.look();
+        world.shown.get(&world.groups[at].name).into_iter().flatten().any(|shown| shown.warning)
+    }
+
     pub fn wait(&mut self, duration: Seconds) {
         self.sim.run_for(duration);
     }
@@ -120,6 +131,13 @@ impl Scene {
 
     pub fn change(&self, change: impl FnOnce(&mut State)) {
         change(&mut self.world());
+    }
+
+    /// Everything that was put in the daemon's way is taken away, and then it settles.
+    #[track_caller]
+    pub fn calms_down(&mut self) {
+        calm_down(self, true);
+        assert_eq!(self.violation(), None);
     }
 
     /// The wish is reached and stays, and nothing of ours is left.

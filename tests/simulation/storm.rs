@@ -3,19 +3,19 @@
 use fastrand::Rng;
 use minion_manager::{
     model::{InstanceId, Lifecycle, Market, UnreadableRecord},
-    sim::{Instance, Room, State},
+    sim::{Call, Effect, Instance, Room, State, Trouble},
 };
 
 use crate::{
     fleet::{self, chance, pick},
-    ledger::Wish,
     run::Run,
+    wish::Wish,
 };
 
 /// What can happen to the group at an index, and how often in proportion.
 type Mishap = (u32, fn(&mut Run, &mut Rng, usize));
 
-const MISHAPS: [Mishap; 19] = [
+const MISHAPS: [Mishap; 22] = [
     (6, spot_comes_or_goes),
     (4, spot_is_reclaimed),
     (1, an_instance_dies),
@@ -35,13 +35,22 @@ const MISHAPS: [Mishap; 19] = [
     (1, the_api_server_goes_away),
     (2, the_daemon_is_killed),
     (1, noise_on_prices),
+    (2, aws_is_in_trouble),
+    (2, one_groups_calls_fail),
+    (2, only_our_launches_go_wrong),
 ];
 
 pub fn blow(run: &mut Run, rng: &mut Rng) {
-    if chance(rng, 60) {
+    if chance(rng, 45) {
         let faults = &mut run.world().faults;
-        [faults.throttle, faults.lose_reply, faults.crash, faults.hang] =
-            [0.1, 0.2, 0.02, 0.01].map(|most| if rng.bool() { most } else { 0.0 });
+        [faults.throttle, faults.lose_reply, faults.crash, faults.hang, faults.cancel] =
+            [0.1, 0.2, 0.02, 0.01, 0.01].map(|most| if rng.bool() { most } else { 0.0 });
+    }
+    if chance(rng, 40) {
+        let slow_cluster = Trouble::new(Effect::Takes { least: 0, most: 1 }, Call::KUBERNETES).with_chance(0.3);
+        let slow_cloud = Trouble::with_aws(Effect::Takes { least: 0, most: pick(rng, &[1, 2]) });
+        run.world().note(|| format!("{slow_cloud:?}"));
+        run.world().faults.troubles.extend([slow_cluster, slow_cloud]);
     }
     // Each storm leaves some kinds of mishap out, so that the others meet more often.
     let mut mishaps: Vec<_> =
@@ -61,11 +70,6 @@ fn any_instance(run: &Run, rng: &mut Rng, at: usize, suits: impl Fn(&State, &Ins
         world.groups[at].instances.iter().filter(|i| i.is_alive() && i.ending.is_none() && suits(&world, i));
     let ids: Vec<_> = instances.map(|instance| instance.id().clone()).collect();
     (!ids.is_empty()).then(|| pick(rng, &ids))
-}
-
-fn touch(run: &Run, at: usize, what: String) {
-    run.world().note(|| format!("group {at}: {what}"));
-    run.account(at).touched_at = run.sim.now();
 }
 
 fn spot_comes_or_goes(run: &mut Run, rng: &mut Rng, _: usize) {
@@ -92,9 +96,8 @@ fn prices_move(run: &mut Run, rng: &mut Rng, _: usize) {
 }
 
 fn noise_on_prices(run: &mut Run, _: &mut Rng, at: usize) {
-    touch(run, at, "prices become readable or unreadable".into());
+    run.touch(at, || "prices become readable or unreadable".into());
     run.world().faults.prices_unreachable ^= true;
-    run.checker().hinder_until(run.sim.now());
 }
 
 fn nodes_stop_joining(run: &mut Run, rng: &mut Rng, at: usize) {
@@ -116,9 +119,7 @@ fn pods_dig_in(run: &mut Run, rng: &mut Rng, at: usize) {
 }
 
 fn the_autoscaler_scales(run: &mut Run, rng: &mut Rng, at: usize) {
-    let desired = run.world().groups[at].desired.saturating_add_signed(pick(rng, &[1, 1, 2, -1])).max(1);
-    touch(run, at, format!("the autoscaler asks for {desired}"));
-    run.resize(at, |world| world.set_desired(at, desired));
+    run.autoscaler_adds(at, pick(rng, &[1, 1, 2, -1]));
 }
 
 /// It takes a node that is not hidden from it, or an instance that has not registered.
@@ -128,33 +129,25 @@ fn the_autoscaler_removes_a_node(run: &mut Run, rng: &mut Rng, at: usize) {
         !hidden && (instance.joined.is_none() || world.groups[at].desired > instance.member.weight)
     };
     if let Some(id) = any_instance(run, rng, at, exposed) {
-        touch(run, at, format!("the autoscaler removes {id}"));
-        run.resize(at, |world| _ = world.remove_with_decrement(&id));
+        run.autoscaler_removes(at, &id);
     }
 }
 
 fn the_owner_applies(run: &mut Run, rng: &mut Rng, at: usize) {
-    touch(run, at, "the owner's tool puts its settings back".into());
-    let max = run.account(at).max;
-    run.resize(at, |world| {
-        world.apply_declared(at);
-        if chance(rng, 30) {
-            world.groups[at].max = max;
-            world.set_desired(at, world.groups[at].desired);
-        }
-    });
+    run.owner_applies(at);
+    if chance(rng, 30) {
+        run.owner_resets_max(at);
+    }
 }
 
 fn the_owner_publishes_an_image(run: &mut Run, _: &mut Rng, at: usize) {
-    touch(run, at, "the owner publishes a new image".into());
-    run.account(at).published_at = run.sim.now();
-    run.world().publish_image(at);
+    run.owner_publishes(at);
 }
 
 fn the_operator_retags(run: &mut Run, rng: &mut Rng, at: usize) {
     let (old, control_plane) = {
         let account = run.account(at);
-        (account.wish.clone(), account.control_plane)
+        (account.wish().clone(), account.control_plane)
     };
     let flipped = if old.market == Some(Market::Spot) { Market::OnDemand } else { Market::Spot };
     let wish = match rng.u32(0..7) {
@@ -171,54 +164,26 @@ fn somebody_cordons(run: &mut Run, rng: &mut Rng, at: usize) {
     let open = |world: &State, instance: &Instance| {
         world.cluster.nodes.get(instance.id()).is_some_and(|node| !node.marks.flags.cordoned)
     };
-    let Some(id) = any_instance(run, rng, at, open) else { return };
-    touch(run, at, format!("somebody cordons {id}"));
-    run.world().cluster.change_node(&id, |node| node.marks.flags.cordoned = true);
-    run.account(at).losses.push((run.sim.now(), 2));
-    run.account(at).cordoned.insert(id);
+    any_instance(run, rng, at, open).inspect(|id| run.somebody_cordons(at, id));
 }
 
 fn somebody_protects(run: &mut Run, rng: &mut Rng, at: usize) {
-    // AWS keeps one bit an instance, so protection that two set at the same moment is nobody's in particular.
-    let at_rest = |world: &State, instance: &Instance| {
-        let record = world.records.get(&world.groups[at].name).and_then(|stored| stored.record.as_ref().ok());
-        world.quirks.read_lag == 0
-            && !instance.member.protected
-            && record.is_none_or(|record| !record.protected.contains_key(instance.id()))
-    };
-    let Some(id) = any_instance(run, rng, at, |world, instance| {
-        instance.member.lifecycle == Lifecycle::InService && at_rest(world, instance)
-    }) else {
-        return;
-    };
-    touch(run, at, format!("the owner protects {id}"));
-    let (_, index) = run.world().locate(&id).unwrap();
-    run.world().groups[at].instances[index].member.protected = true;
-    run.account(at).protected.insert(id);
+    let exposed = |_: &State, i: &Instance| i.member.lifecycle == Lifecycle::InService && !i.member.protected;
+    any_instance(run, rng, at, exposed).inspect(|id| run.owner_protects(at, id));
 }
 
 fn somebody_uses_standby(run: &mut Run, rng: &mut Rng, at: usize) {
     let unmarked = |world: &State, instance: &Instance| {
-        world.quirks.read_lag == 0
-            && world.cluster.nodes.get(instance.id()).is_some_and(|node| node.marks.claim.is_none())
-            && world.records.get(&world.groups[at].name).is_none_or(|stored| {
-                stored.record.as_ref().is_ok_and(|r| r.replacements.iter().all(|r| r.victim != *instance.id()))
-            })
+        world.cluster.nodes.get(instance.id()).is_some_and(|node| node.marks.claim.is_none())
     };
-    let Some(id) = any_instance(run, rng, at, unmarked) else { return };
-    touch(run, at, format!("somebody puts {id} in standby"));
-    let mut accepted = false;
-    run.resize(at, |world| accepted = world.set_standby(&id, true));
-    run.account(at).in_standby.extend(accepted.then_some(id));
+    any_instance(run, rng, at, unmarked).inspect(|id| run.somebody_uses_standby(at, id));
 }
 
 fn somebody_holds_the_group(run: &mut Run, rng: &mut Rng, at: usize) {
     let refresh = rng.bool();
-    touch(
-        run,
-        at,
-        format!("{} begins or ends", if refresh { "an instance refresh" } else { "a suspension of Launch" }),
-    );
+    run.touch(at, || {
+        format!("{} begins or ends", if refresh { "an instance refresh" } else { "a suspension of Launch" })
+    });
     let group = &mut run.world().groups[at];
     *(if refresh { &mut group.refreshing } else { &mut group.traits.launch_suspended }) ^= true;
 }
@@ -228,16 +193,7 @@ fn the_record_is_harmed(run: &mut Run, rng: &mut Rng, at: usize) {
         rng,
         &[None, None, Some(UnreadableRecord::Newer(2)), Some(UnreadableRecord::Damaged("it is not JSON".into()))],
     );
-    touch(run, at, format!("its record is lost or harmed: {harm:?}"));
-    let mut world = run.world();
-    let name = world.groups[at].name.clone();
-    let Some(mut stored) = world.records.remove(&name) else { return };
-    if let Some(harm) = harm {
-        (stored.record, stored.revision) = (Err(harm), "harmed".into());
-        world.records.insert(name, stored);
-    }
-    let mut account = run.account(at);
-    (account.record_lost, account.sizes_excused) = (true, true);
+    run.harm_record(at, harm);
 }
 
 fn the_api_server_goes_away(run: &mut Run, rng: &mut Rng, _: usize) {
@@ -245,8 +201,29 @@ fn the_api_server_goes_away(run: &mut Run, rng: &mut Rng, _: usize) {
     run.world().faults.api_server_down_until = until;
 }
 
+fn aws_is_in_trouble(run: &mut Run, rng: &mut Rng, _: usize) {
+    let effect = pick(rng, &[Effect::Throttled, Effect::Hangs, Effect::Denied]);
+    let calls = pick(rng, &[Call::AWS_READS, Call::AWS_WRITES, &[Call::Groups], &[Call::Instances]]);
+    let trouble = if rng.bool() { Trouble::with_aws(effect) } else { Trouble::new(effect, calls) };
+    run.trouble_aws(trouble, pick(rng, &[20, 200]));
+}
+
+fn one_groups_calls_fail(run: &mut Run, rng: &mut Rng, at: usize) {
+    let (effect, calls) = match rng.u32(0..4) {
+        0 => (Effect::Hangs, [Call::AWS_WRITES, &[Call::GroupDetails]].concat()),
+        1 => (Effect::Denied, Call::AWS_WRITES.to_vec()),
+        _ => (Effect::Denied, vec![pick(rng, &[Call::Terminate, Call::EnterStandby, Call::ExitStandby, Call::Update])]),
+    };
+    run.obstruct(at, effect, &calls);
+}
+
+fn only_our_launches_go_wrong(run: &mut Run, rng: &mut Rng, at: usize) {
+    let (launch, join) = pick(rng, &[(false, true), (true, false), (false, true), (true, false), (true, true)]);
+    let mut world = run.world();
+    world.note(|| format!("group {at}: instances from our settings launch: {launch}, and join: {join}"));
+    (world.groups[at].ours_launch, world.groups[at].ours_join) = (launch, join);
+}
+
 fn the_daemon_is_killed(run: &mut Run, rng: &mut Rng, _: usize) {
-    let downtime = pick(rng, &[1, 15, 200]);
-    run.sim.kill(downtime);
-    run.checker().hinder_until(run.sim.now() + downtime);
+    run.kill_daemon(pick(rng, &[1, 15, 200]));
 }

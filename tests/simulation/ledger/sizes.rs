@@ -1,0 +1,111 @@
+//! The desired and max that the owner has asked for, and by how much a group may end off them.
+
+use minion_manager::sim::{GroupSpec, ScalingGroup, Seconds};
+
+use super::NEVER;
+use crate::{
+    excuse::{BLIND_SPOT, Excuse},
+    wish::Wish,
+};
+
+pub struct Sizes {
+    pub max: u32,
+    /// When the daemon last moved desired or relied on it, or may have been about to.
+    pub daemon_at: Seconds,
+    /// The owner's desired capacity, and since when.
+    asked: Vec<(Seconds, u32)>,
+    /// Other people's changes that are not known to have met one of ours.
+    unopposed: Vec<Seconds>,
+    races: u32,
+    /// The weight of the heaviest node so far.
+    node: u32,
+    stop: Option<Interruption>,
+    /// Those that cannot be made good.
+    interruptions: Vec<Interruption>,
+}
+
+/// Something that keeps the replacements under way from being finished.
+struct Interruption {
+    excuse: Excuse,
+    at: Seconds,
+    /// The capacity that they had added within the blind spot.
+    growth: u32,
+}
+
+impl Sizes {
+    pub fn new(spec: &GroupSpec) -> Self {
+        Self {
+            max: spec.max,
+            daemon_at: NEVER,
+            asked: vec![(NEVER, spec.desired)],
+            unopposed: Vec::new(),
+            races: 0,
+            node: 1,
+            stop: None,
+            interruptions: Vec::new(),
+        }
+    }
+
+    pub fn desired(&self) -> u32 {
+        self.asked.last().unwrap().1
+    }
+
+    /// By how much the owner has raised desired within the daemon's blind spot.
+    pub fn unseen_raise(&self, now: Seconds) -> u32 {
+        let first = self.asked.iter().rposition(|(since, _)| *since < now - BLIND_SPOT).unwrap();
+        self.desired() - self.asked[first..].iter().map(|(_, desired)| *desired).min().unwrap()
+    }
+
+    /// Somebody else has moved desired, a race for each node. Lowering it while a node is set aside can take that node's place away.
+    pub fn resized(&mut self, now: Seconds, before: u32, after: u32, a_node_is_set_aside: bool) {
+        if before == after {
+            return;
+        }
+        let nodes = before.abs_diff(after).div_ceil(self.node);
+        if before != self.desired() || now - self.daemon_at <= BLIND_SPOT || (a_node_is_set_aside && after < before) {
+            self.races += nodes;
+        } else {
+            self.unopposed.extend((0..nodes).map(|_| now));
+        }
+        self.asked.push((now, (self.desired() + after).saturating_sub(before)));
+    }
+
+    pub fn daemon_relies_on_desired(&mut self, now: Seconds) {
+        self.daemon_at = self.daemon_at.max(now);
+        self.races += self.unopposed.drain(..).filter(|at| now - at <= BLIND_SPOT).count() as u32;
+    }
+
+    pub fn race(&mut self) {
+        self.races += 1;
+    }
+
+    pub fn retagged(&mut self, now: Seconds, wish: &Wish) {
+        let stop = || Interruption { excuse: Excuse::Stopped, at: now, growth: 0 };
+        if wish.market.is_none() {
+            self.interruptions.push(stop());
+        }
+        self.stop = wish.not_terminate.then(|| self.stop.take().unwrap_or_else(stop));
+    }
+
+    pub fn record_lost(&mut self, now: Seconds) {
+        self.interruptions.push(Interruption { excuse: Excuse::RecordLost, at: now, growth: 0 });
+    }
+
+    pub fn follow(&mut self, now: Seconds, group: &ScalingGroup, in_standby: u32) {
+        self.node = group.instances.iter().map(|instance| instance.member.weight).fold(self.node, u32::max);
+        let added = (group.desired.max(group.capacity(None)) + in_standby).saturating_sub(self.desired());
+        let growth = added.max(group.max.saturating_sub(self.max)).next_multiple_of(self.node);
+        for interruption in self.interruptions.iter_mut().chain(&mut self.stop).filter(|i| now - i.at <= BLIND_SPOT) {
+            interruption.growth = interruption.growth.max(growth);
+        }
+    }
+
+    pub fn raced(&self) -> (Excuse, u32) {
+        (Excuse::ResizedTogether, self.races * self.node)
+    }
+
+    /// By how much desired and max may differ from the owner's, and why.
+    pub fn leeway(&self) -> impl Iterator<Item = (Excuse, u32)> {
+        self.interruptions.iter().chain(&self.stop).map(|i| (i.excuse, i.growth)).chain([self.raced()])
+    }
+}

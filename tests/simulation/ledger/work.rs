@@ -1,0 +1,96 @@
+//! The replacements under way in a group, as its writes and its nodes show them.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use minion_manager::{
+    model::{CloudWrite, InstanceId, Settings},
+    sim::{Instance, ScalingGroup, Seconds, State},
+};
+
+#[derive(Default)]
+pub struct Work {
+    /// The instances that the daemon has put in standby.
+    pub set_aside: BTreeMap<InstanceId, Start>,
+    /// The voluntary replacements that have had no new node, oldest first: when each began, and its old node if that is
+    /// known. It is emptied whenever anything else happens to the group, so it never has too many.
+    pub awaited: VecDeque<(Seconds, Option<InstanceId>)>,
+    /// The nodes that the daemon has cordoned and AWS is not taking, and since when.
+    pub draining: BTreeMap<InstanceId, Seconds>,
+    /// When it last wrote to the group.
+    pub written_at: Seconds,
+    /// Behind a load balancer a replacement begins with a raise of desired, long before its standby.
+    last_raise: Option<Start>,
+}
+
+#[derive(Clone)]
+pub struct Start {
+    pub at: Seconds,
+    /// The members that were unusable then, and not just young.
+    pub unusable: BTreeSet<InstanceId>,
+}
+
+impl Work {
+    pub fn written(&mut self, world: &State, settings: &Settings, at: usize, write: &CloudWrite, desired_before: u32) {
+        let (group, now) = (&world.groups[at], world.now);
+        let start = || {
+            let is_lost = |instance: &&Instance| {
+                let is_young = now - instance.launched < settings.join_timeout.as_secs();
+                is_cordoned(world, instance) || !(is_young || is_usable(world, settings, instance))
+            };
+            Start { at: now, unusable: group.instances.iter().filter(is_lost).map(|i| i.id().clone()).collect() }
+        };
+        let is_voluntary = group.instances.iter().all(|instance| instance.warned.is_none());
+        self.written_at = now;
+        match write {
+            CloudWrite::Update(_) if group.desired > desired_before && group.traits.load_balanced => {
+                self.last_raise = Some(start());
+                self.awaited.extend(is_voluntary.then_some((now, None)));
+            }
+            CloudWrite::EnterStandby { instance, .. } => {
+                self.set_aside.insert(instance.clone(), self.last_raise.clone().unwrap_or_else(start));
+                let leaves_a_gap = group.capacity(None) < group.desired && !group.traits.load_balanced;
+                self.awaited.extend((is_voluntary && leaves_a_gap).then(|| (now, Some(instance.clone()))));
+            }
+            _ if group.desired != desired_before => self.awaited.clear(),
+            _ => {}
+        }
+    }
+
+    pub fn joined(&mut self, weight: u32) {
+        self.awaited.drain(..self.awaited.len().min(weight as usize));
+    }
+
+    pub fn follow(&mut self, world: &State, group: &ScalingGroup, others_cordons: &BTreeSet<InstanceId>) {
+        let drained = group.instances.iter().filter(|instance| {
+            let is_taken = instance.warned.is_some() || instance.ending.is_some() || !instance.is_alive();
+            !is_taken && is_cordoned(world, instance) && !others_cordons.contains(instance.id())
+        });
+        let since = |id: &InstanceId| self.draining.get(id).copied().unwrap_or(world.now);
+        self.draining = drained.map(|instance| (instance.id().clone(), since(instance.id()))).collect();
+        let joined = group.instances.iter().filter(|instance| instance.is_counted() && instance.joined.is_some());
+        if joined.map(|instance| instance.member.weight).sum::<u32>() >= group.desired {
+            self.awaited.clear();
+        }
+        self.awaited.retain(|(_, old)| old.as_ref().is_none_or(|old| !self.draining.contains_key(old)));
+    }
+
+    /// When each replacement began that certainly takes up a slot.
+    pub fn slots(&self, now: Seconds, settings: &Settings) -> impl Iterator<Item = Seconds> {
+        let awaited =
+            self.awaited.iter().map(|(at, _)| *at).filter(move |at| now - at < settings.join_timeout.as_secs());
+        self.draining.iter().map(|(id, since)| self.set_aside.get(id).map_or(*since, |start| start.at)).chain(awaited)
+    }
+}
+
+fn is_cordoned(world: &State, instance: &Instance) -> bool {
+    world.cluster.nodes.get(instance.id()).is_some_and(|node| node.marks.flags.cordoned)
+}
+
+/// Whether pods can go to it and stay. Without a queue, nobody learns of a warning.
+pub fn is_usable(world: &State, settings: &Settings, instance: &Instance) -> bool {
+    instance.is_alive()
+        && instance.ending.is_none()
+        && (instance.warned.is_none() || world.queue.is_none())
+        && instance.joined.is_some_and(|joined| world.now - joined >= settings.node_settle_time.as_secs())
+        && world.cluster.nodes.get(instance.id()).is_some_and(|node| node.ready && !node.marks.flags.cordoned)
+}

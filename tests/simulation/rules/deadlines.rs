@@ -1,0 +1,59 @@
+//! No state outlives its deadline.
+
+use minion_manager::{model::Lifecycle, sim::Seconds};
+
+use super::rule::{Case, Event, Verdict, require};
+use crate::excuse::Excuse;
+
+/// How long a termination that was sent may yet show.
+const WRITE_LIFETIME: Seconds = 120;
+
+pub fn judge(case: Case, event: Event) -> Verdict {
+    // A group whose record cannot be read is left as it is, and says so.
+    if !matches!(event, Event::Step) || case.account.record_unreadable {
+        return Ok(());
+    }
+    cordons(case)?;
+    new_nodes(case)?;
+    raise(case)?;
+    hook(case)
+}
+
+/// An uncordon needs no write to AWS, so it is due even while the group's writes are denied. A termination that
+/// a fault has held up gets its whole time afterwards.
+fn cordons(case: Case) -> Verdict {
+    let longest = case.settings.drain_timeout.as_secs() + WRITE_LIFETIME;
+    case.account.work.draining.iter().try_for_each(|(id, since)| {
+        let is_late = case.is_overdue_given(since + longest, case.held_up_at() + WRITE_LIFETIME)
+            && !case.excuse(Excuse::RecordLost, case.account.has_lost_record_since(*since));
+        require(!is_late, || format!("deadline: {id} stays cordoned"))
+    })
+}
+
+fn new_nodes(case: Case) -> Verdict {
+    let oldest = case.account.work.awaited.front().filter(|_| case.is_managed());
+    require(oldest.is_none_or(|(since, _)| !case.is_overdue(since + case.settings.join_timeout.as_secs())), || {
+        format!("deadline: {} still waits for a new node", case.group.name)
+    })
+}
+
+/// The new node has `--join-timeout` to come, and the undo as long again.
+fn raise(case: Case) -> Verdict {
+    let sizes = &case.account.sizes;
+    let raise = case.group.desired.saturating_sub(sizes.desired());
+    let due = sizes.daemon_at.max(case.account.touched_at()) + 2 * case.settings.join_timeout.as_secs();
+    let holds =
+        raise == 0 || !case.is_managed() || !case.is_overdue(due) || case.ledger.excuses.cover(raise, sizes.leeway());
+    require(holds, || format!("deadline: the desired capacity of {} stays raised", case.group.name))
+}
+
+/// The daemon counts from when it first sees the instance, and so does each new process.
+fn hook(case: Case) -> Verdict {
+    let held = case.group.instances.iter().filter(|instance| instance.member.lifecycle == Lifecycle::Held);
+    held.filter_map(|instance| Some((instance.id(), instance.ending?.0))).try_for_each(|(id, since)| {
+        let timeout = case.settings.drain_timeout.as_secs();
+        let is_late = case.is_managed()
+            && case.is_overdue_given(since.max(case.account.touched_at()) + timeout, case.hindered_at() + timeout);
+        require(!is_late, || format!("deadline: our hook still holds {id}"))
+    })
+}

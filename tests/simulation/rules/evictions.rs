@@ -1,0 +1,53 @@
+//! Promises 2 and 5: what must hold before a pod is evicted from a node that AWS is not taking.
+
+use minion_manager::sim::Instance;
+
+use super::rule::{Case, Event, Verdict, require};
+use crate::{excuse::Excuse, ledger::is_usable};
+
+pub fn judge(case: Case, event: Event) -> Verdict {
+    let Event::Evicting(old, workload) = event else { return Ok(()) };
+    let (id, workload) = (old.id(), &case.world.cluster.workloads[workload]);
+    require(case.world.cluster.nodes[id].marks.flags.cordoned, || format!("{id} is drained without a cordon"))?;
+    if old.warned.is_some() || old.ending.is_some() {
+        return Ok(());
+    }
+    require(case.tags_allow(|wish| !wish.forbids_disruption()), || {
+        format!("promise 5: {id} is drained against its group's tags")
+    })?;
+    require(!workload.pinned, || format!("a pod that must not be disrupted is evicted from {id}"))?;
+    if case.account.control_plane {
+        return Ok(());
+    }
+    has_capacity_without(case, old)?;
+    let has_home = workload.zone.as_ref().is_none_or(|zone| {
+        case.group
+            .instances
+            .iter()
+            .any(|other| other.member.zone == *zone && is_usable(case.world, case.settings, other))
+    });
+    require(has_home || case.excuse(Excuse::UnseenLoss, case.account.unseen_losses(case.now) > 0), || {
+        format!("a pod is evicted from {id} with no other node in its volume's zone")
+    })
+}
+
+fn has_capacity_without(case: Case, old: &Instance) -> Verdict {
+    let start = case.account.work.set_aside.get(old.id());
+    let (mut usable, mut unusable) = (0, 0);
+    for other in case.group.instances.iter().filter(|other| other.id() != old.id()) {
+        let is_left_out = other.is_counted() && start.is_some_and(|start| start.unusable.contains(other.id()));
+        if is_left_out || is_usable(case.world, case.settings, other) {
+            usable += other.member.weight;
+        } else if other.is_counted() {
+            unusable += other.member.weight;
+        }
+    }
+    let needed = case.account.sizes.desired();
+    let missing = needed.saturating_sub(usable);
+    // With the record went the list of the members that were unusable at the start.
+    let is_forgotten =
+        || missing <= unusable && start.is_some_and(|start| case.account.has_lost_record_since(start.at));
+    require(case.is_unseen(missing) || case.excuse(Excuse::RecordLost, is_forgotten()), || {
+        format!("promise 2: a pod is evicted from {} with {usable} of {needed} usable", old.id())
+    })
+}

@@ -1,0 +1,49 @@
+//! Promise 6: a group that is not as tagged, and is not being written to, shows a reason.
+
+use minion_manager::sim::Seconds;
+
+use super::rule::{Case, Event, Rule, Verdict, require};
+use crate::excuse::{BLIND_SPOT, Excuse, REACTION};
+
+/// Long enough for a write to show, and for the pass after that.
+const LONGEST_SILENCE: Seconds = 15;
+
+#[derive(Default)]
+pub struct Reasons {
+    /// When the group was last as tagged.
+    matched_at: Seconds,
+    explained_at: Seconds,
+}
+
+impl Rule for Reasons {
+    fn judge(&mut self, case: Case, event: Event) -> Verdict {
+        if !matches!(event, Event::Step) {
+            return Ok(());
+        }
+        if case.world.shown.get(&case.group.name).is_some_and(|reasons| !reasons.is_empty()) {
+            self.explained_at = case.now;
+        }
+        if is_as_tagged(case) {
+            self.matched_at = case.now;
+        }
+        let known_since = self.matched_at.max(case.account.touched_at()) + BLIND_SPOT;
+        let silence = case.now - known_since.max(self.explained_at).max(case.account.work.written_at);
+        let holds =
+            silence <= LONGEST_SILENCE || case.excuse(Excuse::Hindered, case.now - case.held_up_at() <= REACTION);
+        require(holds, || format!("promise 6: {} is not as tagged, and shows no reason", case.group.name))
+    }
+}
+
+/// Whatever spot costs: that it is too dear is a reason like any other.
+fn is_as_tagged(case: Case) -> bool {
+    let (group, account) = (case.group, case.account);
+    let is_set_aside = |instance| account.is_in_our_standby(instance) && instance.warned.is_none();
+    let has_wished_nodes = || {
+        // With the record went the owner's split, and the markets of a group that is growing or shrinking are not settled.
+        let is_unknown = account.record_lost_at.is_some() || group.capacity(None) != group.desired;
+        (is_unknown || account.managed_node_group || case.runs_wished_markets(true))
+            && group.instances.iter().filter(|i| i.is_counted() && i.warned.is_none()).all(|i| case.is_as_wished(i))
+    };
+    account.wish().market.is_none()
+        || (!account.wish().misspelt && !group.instances.iter().any(is_set_aside) && has_wished_nodes())
+}

@@ -1,0 +1,65 @@
+//! Promise 9: a group does not stay short of nodes that its owner's settings would have given it.
+
+use minion_manager::{
+    model::Market,
+    sim::{Cause, Instance, Room, Seconds, State},
+};
+
+use super::rule::{Case, Event, Rule, Verdict, require};
+
+#[derive(Default)]
+pub struct WorseOff {
+    /// When the group was last no worse off, or last came a node closer to that.
+    since: Seconds,
+}
+
+impl Rule for WorseOff {
+    fn judge(&mut self, case: Case, event: Event) -> Verdict {
+        match event {
+            Event::Ending(instance, Cause::Daemon) if !instance.joins => self.since = case.now,
+            Event::Launched(instance) if instance.joins => self.since = case.now,
+            Event::Step if !is_worse_off(case) => self.since = case.now,
+            Event::Step => {
+                let timeout = case.settings.launch_timeout.max(case.settings.join_timeout).as_secs();
+                // AWS may wait for its next try, once for our settings and once for the owner's.
+                let due = self.since.max(case.account.touched_at()) + timeout + 2 * case.world.timings.retry;
+                return require(!case.is_overdue_given(due, case.hindered_at() + timeout), || {
+                    format!(
+                        "promise 9: {} stays short of nodes that its owner's settings would launch",
+                        case.group.name
+                    )
+                });
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+fn is_worse_off(case: Case) -> bool {
+    let Case { group, account, .. } = case;
+    if (group.ours_launch && group.ours_join) || !case.is_managed() || !owners_would_do(case) {
+        return false;
+    }
+    // Under `not-terminate` an instance that never joined has to stay.
+    let counts = |instance: &&Instance| {
+        instance.is_alive()
+            && instance.ending.is_none()
+            && (instance.joins || !instance.is_ours || account.wish().not_terminate)
+    };
+    let capacity: u32 = group.instances.iter().filter(counts).map(|instance| instance.member.weight).sum();
+    capacity < group.desired.min(account.sizes.desired())
+}
+
+/// A shortage waits for `fallback-after`, and a `no-spot` group is never returned to spot.
+fn owners_would_do(case: Case) -> bool {
+    let Case { world, group, account, .. } = case;
+    let may_be_spot = match group.declared.mixed() {
+        Some(policy) => policy.split.percent < 100,
+        None => world.catalog.resolve(&group.declared.source()).is_none_or(|own| own.purchase.market() == Market::Spot),
+    };
+    let has_spot = State::ZONES.iter().all(|zone| world.room(&(*zone).into()) == Room::Unlimited);
+    group.nodes_join
+        && has_spot
+        && (!may_be_spot || (account.wish().market == Some(Market::Spot) && group.launch != group.declared))
+}
