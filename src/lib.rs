@@ -2,6 +2,9 @@
 //! it is not. Data flows one way: the adapters fill the [`model`], the planner reads it, and [`reconcile`] carries the
 //! plan out.
 
+// Parts of the core serve only the commands that need AWS or Kubernetes. The full build still finds what nothing uses.
+#![cfg_attr(not(feature = "live"), allow(dead_code, unused_imports))]
+
 #[cfg(feature = "live")]
 pub mod aws;
 pub mod backtest;
