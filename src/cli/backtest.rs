@@ -13,9 +13,9 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use itertools::Itertools;
 
 use super::{
-    arguments::parse_region,
     live,
     output::{FAINT, Output, PLAIN, Page, Report, STRONG, unwritable},
+    region::parse_region,
 };
 use crate::{
     backtest::{

@@ -10,6 +10,7 @@ mod fleet;
 mod live;
 mod output;
 mod program;
+mod region;
 mod subcommands;
 
 pub use entry::main;

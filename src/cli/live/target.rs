@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum, builder::NonEmptyStringValueParser};
 
 use crate::{
     aws::{self, Aws, CallObserver},
-    cli::arguments::parse_region,
+    cli::region::parse_region,
     k8s::{self, Kube},
     model::{Fault, GroupName, Settings, Timestamp},
     reconcile::{Clock, Fence, Ports, Reconciler},

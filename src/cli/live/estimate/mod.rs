@@ -10,8 +10,8 @@ use itertools::Itertools;
 use crate::{
     aws::{Aws, Connection},
     cli::{
-        arguments::parse_region,
         output::{self, FAINT, Output, PLAIN, Page, Report, STRONG},
+        region::parse_region,
     },
     model::{Settings, parse_percent, some_of},
     money::estimate,
