@@ -17,6 +17,8 @@ type Names = Vec<String>;
 struct Module {
     defines: BTreeSet<String>,
     imports: BTreeMap<String, Names>,
+    /// The imports that a glob does not pass on.
+    private: BTreeSet<String>,
     globs: Vec<Names>,
     /// The paths in its code, and those that it imports for its own use.
     mentions: BTreeSet<Names>,
@@ -43,7 +45,9 @@ impl Module {
         };
         path.extend((name != "self").then(|| name.to_string()));
         self.mentions.extend(is_private.then(|| path.clone()));
-        self.imports.insert(alias.or(path.last().cloned()).unwrap(), path);
+        let name = alias.or(path.last().cloned()).unwrap();
+        self.private.extend(is_private.then(|| name.clone()));
+        self.imports.insert(name, path);
     }
 }
 
@@ -108,10 +112,14 @@ impl Crate {
                 None => module
                     .globs
                     .iter()
-                    .filter(|glob| self.is_ours(from, &glob[0]))
+                    .filter(|glob| self.is_ours(from, &glob[0]) && !self.hides(from, glob, name))
                     .find_map(|glob| hop([glob, path].concat())),
             },
         }
+    }
+
+    fn hides(&self, from: &[String], glob: &[String], name: &str) -> bool {
+        self.0.get(&[from, glob].concat()).is_some_and(|module| module.private.contains(name))
     }
 
     fn is_ours(&self, from: &[String], name: &String) -> bool {
@@ -150,7 +158,6 @@ impl Crate {
 }
 
 #[test]
-#[ignore = "circles are left"]
 fn no_files_use_each_other_in_a_circle() {
     let mut sources = Crate::default();
     sources.read(Path::new("src"), &[]);
