@@ -13,6 +13,7 @@ use crate::{
     rules::Case,
     run::Run,
     wish::Wish,
+    workloads,
 };
 
 /// Several times the longest hold and back-off together.
@@ -41,6 +42,7 @@ pub fn settle(run: &mut Run, rng: &mut Rng) {
 
 pub fn calm_down(run: &mut Run, cheap: bool) {
     clear_the_sky(run, cheap);
+    workloads::relent(run);
     run.groups().for_each(|at| clear_the_group(run, at));
     reach_and_stay(run, cheap);
 }

@@ -17,6 +17,8 @@ pub enum Excuse {
     UnseenLoss,
     /// Somebody raised desired within the blind spot. That raise is not yet owed.
     UnseenResize,
+    /// A pod became Ready within the blind spot. It still counts as one that may always go.
+    UnseenStart,
     /// The tags changed within the blind spot. The earlier ones still count.
     UnseenTag,
     /// A warned node, its group's tag or its record is newer than the last read that is sure to have worked. Its drain

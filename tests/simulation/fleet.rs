@@ -9,6 +9,7 @@ use minion_manager::{
 use crate::{
     run::{Run, brisk_settings},
     wish::Wish,
+    workloads,
 };
 
 pub fn chance(rng: &mut Rng, percent: u32) -> bool {
@@ -41,6 +42,7 @@ pub fn random(rng: &mut Rng, with_timeline: bool) -> Run {
         for number in 0..pick(rng, &[1, 1, 1, 1, 2, 3]) {
             add_workers(&run, rng, number);
         }
+        workloads::add_habits(&run, rng);
     }
     let mut world = run.world();
     world.cluster.own_node = world.cluster.nodes.values().next().map(|node| node.name.clone()).filter(|_| rng.bool());

@@ -22,3 +22,4 @@ mod search;
 mod storm;
 mod trouble;
 mod wish;
+mod workloads;

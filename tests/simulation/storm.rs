@@ -10,18 +10,20 @@ use crate::{
     fleet::{self, chance, pick},
     run::Run,
     wish::Wish,
+    workloads,
 };
 
 /// What can happen to the group at an index, and how often in proportion.
 type Mishap = (u32, fn(&mut Run, &mut Rng, usize));
 
-const MISHAPS: [Mishap; 22] = [
+const MISHAPS: [Mishap; 23] = [
     (6, spot_comes_or_goes),
     (4, spot_is_reclaimed),
     (1, an_instance_dies),
     (2, prices_move),
     (3, nodes_stop_joining),
     (3, pods_dig_in),
+    (2, workloads::a_job_starts),
     (4, the_autoscaler_scales),
     (2, the_autoscaler_removes_a_node),
     (3, the_owner_applies),

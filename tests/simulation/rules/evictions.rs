@@ -19,16 +19,7 @@ pub fn judge(case: Case, event: Event) -> Verdict {
     if case.account.control_plane {
         return Ok(());
     }
-    has_capacity_without(case, old)?;
-    let has_home = workload.zone.as_ref().is_none_or(|zone| {
-        case.group
-            .instances
-            .iter()
-            .any(|other| other.member.zone == *zone && is_usable(case.world, case.settings, other))
-    });
-    require(has_home || case.excuse(Excuse::UnseenLoss, case.account.unseen_losses(case.now) > 0), || {
-        format!("a pod is evicted from {id} with no other node in its volume's zone")
-    })
+    has_capacity_without(case, old)
 }
 
 fn has_capacity_without(case: Case, old: &Instance) -> Verdict {

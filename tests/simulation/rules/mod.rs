@@ -13,6 +13,7 @@ mod record;
 mod rule;
 mod terminations;
 mod warnings;
+mod workloads;
 mod worse_off;
 
 pub use rule::{Case, Event, Rule};
@@ -23,6 +24,7 @@ pub fn all() -> Vec<Box<dyn Rule>> {
         Box::new(terminations::judge),
         Box::<provoked::Provoked>::default(),
         Box::new(evictions::judge),
+        Box::<workloads::Workloads>::default(),
         Box::<load_balancer::KeepsATarget>::default(),
         Box::<ownership::Ownership>::default(),
         Box::new(record::judge),
