@@ -2,7 +2,7 @@
 
 use super::{evacuation::Evacuation, hook};
 use crate::{
-    model::{Action, Cause, CloudWrite, Lifecycle, Market, Notice, Purpose, Reason},
+    model::{Action, Cause, CloudWrite, Lifecycle, Market, Notice, Purpose, Reason, Why},
     plan::{
         desired::{Mode, mode::has_our_nodes},
         drain,
@@ -65,7 +65,7 @@ fn replace(at: Situation<'_>, mode: &Mode, warned: Instance<'_>, is_empty: bool)
             Write::Alone(drain::termination(id)).into()
         }
         // With CapacityRebalance AWS has launched already, and a control plane must never have two instances.
-        _ if traits.capacity_rebalance || view.purpose == Purpose::ControlPlane => Effects::none(),
+        _ if traits.capacity_rebalance || view.purpose == Purpose::ControlPlane => Why::Replacing(warned.name()).into(),
         (Lifecycle::InService, Some(goal))
             if traits.load_balanced && view.fleet.serving == 0 && !keeps_a_target(at) =>
         {
@@ -99,7 +99,7 @@ fn reprieve(at: Situation<'_>, instance: Instance<'_>) -> Effects {
 mod tests {
     use crate::{
         model::{Fault, FaultKind},
-        plan::fixture::{Scene, at},
+        plan::fixture::{Scene, at, labels},
     };
 
     fn evicts(scene: &Scene) -> bool {
@@ -114,6 +114,13 @@ mod tests {
             assert!(evicts(&scene()) && evicts(&scene().tagged("", "use-sopt")));
             assert!(evicts(&scene().without_record().with_unreadable_hooks(unreadable)));
         }
+    }
+
+    #[test]
+    fn a_drained_node_that_only_waits_for_its_reclaim_gives_a_reason() {
+        let mut scene = Scene::new(1, "a:spot:taken").tagged("", "no-spot");
+        scene.group().traits.capacity_rebalance = true;
+        assert!(labels(&scene.decide()).contains(&"replacing"));
     }
 
     #[test]
