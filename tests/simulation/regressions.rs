@@ -153,6 +153,11 @@ fn an_owner_who_scales_to_zero_in_mid_replacement_gets_zero() {
     scene.until_a_newcomer();
     scene.resize(0, |world| (world.groups[0].max, world.groups[0].desired) = (0, 0));
     scene.wait(300);
+    // The old node waits until its pods have somewhere to go.
+    assert!(scene.fleet() == (0, 1) && scene.shown(0).contains(&"node_blocked"));
+    scene.add_group(GroupSpec::new("others", Shape::Template, 1), Wish::default());
+    scene.change(|world| world.cluster.change_habits(0, |habits| habits.roams = true));
+    scene.wait(300);
     assert_eq!((scene.fleet(), scene.group(|group| (group.desired, group.max))), ((0, 0), (0, 0)));
 }
 

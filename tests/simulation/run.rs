@@ -100,7 +100,9 @@ impl Run {
     pub fn add_serving(&self, spec: GroupSpec, wish: Wish) {
         let replicas = Some(spec.desired + 1);
         let group = self.add_group(spec, wish);
-        self.world().cluster.add_workload(Workload { name: "web".into(), group, replicas, ..Workload::default() });
+        // Pods of one name are replicas of one workload, whichever group runs them.
+        let name = format!("web{group}").into();
+        self.world().cluster.add_workload(Workload { name, group, replicas, ..Workload::default() });
     }
 
     pub fn set_room(&self, room: Room) {

@@ -175,12 +175,22 @@ fn is_ours(at: Situation<'_>, goal: &Goal, instance: Instance<'_>) -> bool {
         overrides => overrides.iter().all(|entry| differs(entry.instance_type.as_ref())),
     };
     let is_from_copy = instance.member.source.as_ref().is_some_and(|source| CopyName::parse(source.name()).is_some());
-    is_from_copy || is_other_type || instance.market().zip(only_market).is_some_and(|(its, owners)| its != owners)
+    is_from_copy
+        || is_other_type
+        || is_from_our_policy(at, goal, instance)
+        || instance.market().zip(only_market).is_some_and(|(its, owners)| its != owners)
+}
+
+/// A mixed policy that we made uses the owner's template, so the instance itself does not show where it came from.
+fn is_from_our_policy(at: Situation<'_>, goal: &Goal, instance: Instance<'_>) -> bool {
+    let predates = |retreat: Retreat| goal.needs_mixed_policy() && instance.launched() <= Some(retreat.since);
+    at.state.launches.original.mixed().is_none()
+        && (at.view.group.launch.mixed().is_some() || at.state.notes.retreats.current.is_some_and(predates))
 }
 
 #[cfg(test)]
 mod tests {
-    use crate::plan::fixture::{Scene, writes};
+    use crate::plan::fixture::{Scene, mixed, template, writes};
 
     const BACK: &str = "launch from launch template nodes (1)";
 
@@ -212,6 +222,12 @@ mod tests {
             let decision = Scene::new(2, members).on_our_spot_copy().decide();
             assert_eq!(writes(&decision).contains(&BACK.into()), returns, "{members}");
         }
+    }
+
+    #[test]
+    fn an_instance_from_a_mixed_policy_that_we_made_is_ours() {
+        let scene = Scene::new(2, "a b:nodeless:age=600").launching(template(), mixed(2, 0));
+        assert!(writes(&scene.tagged("/on-demand-base", "2").decide()).contains(&BACK.into()));
     }
 
     #[test]

@@ -9,7 +9,7 @@ use crate::{
         effects::{Effects, Write},
         room,
         situation::Situation,
-        state::{Discard, Job, Memo, Retry, Stage, Standby},
+        state::{Discard, Job, Retry, Stage, Standby},
         view::Instance,
     },
 };
@@ -44,11 +44,6 @@ pub fn awaiting_new(gate: &Gate<'_>, job: Job, old: Instance<'_>) -> Next {
     let (at, view) = (gate.at, gate.at.view);
     if opening::is_stopped(gate, &job) {
         return undo::give_up(gate, job, Setback::Stopped);
-    }
-    // The owner wants no node at all, and but for our standby AWS would have taken this one too. Its pods have nowhere to
-    // go, so it is cleared away like any that AWS takes.
-    if view.group.max == 0 {
-        return undo::abandon(gate, &job, Setback::Overtaken).with(Memo::Warned(job.old.clone(), view.now));
     }
     // cluster-autoscaler never lowers max, so this is the owner shrinking the group, and the old node's place is gone.
     if view.group.max < job.desired && !at.capacity.has_new_node(&job) && view.fleet.short() == 0 {
