@@ -231,6 +231,13 @@ mod tests {
     }
 
     #[test]
+    fn with_weights_its_successor_is_expected_to_overshoot() {
+        let scene = Scene::new(3, "a*2:spot:age=100 b:spot:nodeless:age=600").on_our_spot_copy();
+        let jobs = scene.next_state().jobs;
+        assert_eq!(scene.remembering(|state| state.jobs = jobs).next_state().overshoot, Some(3));
+    }
+
+    #[test]
     fn an_instance_that_never_joined_is_replaced_once_a_later_one_has() {
         let scene = Scene::new(2, "a:spot:age=100 b:spot:nodeless:age=600").on_our_spot_copy();
         let jobs = scene.next_state().jobs;

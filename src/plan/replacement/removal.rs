@@ -10,6 +10,7 @@ use crate::{
         admission::{Ask, Gate, Permit, Refusal},
         drain,
         effects::{Effect, Effects, Write},
+        room,
         safeguards::{self, Drainage},
         situation::Situation,
         state::{Job, Memo, Removal, Retry, Sent, Stage, Standby},
@@ -41,7 +42,7 @@ fn remove(gate: &Gate<'_>, job: Job, old: Instance<'_>, removal: Removal, draina
         && drainage.volumes_are_detached();
     let Removal::Terminating(sent) = removal else {
         return match is_ready.then(|| drainage.traffic_ends()).flatten() {
-            Some(None) => terminate(view, job, view.now),
+            Some(None) => terminate(at, job, view.now),
             // This wait has an end of its own, so the drain's deadline does not cut it short.
             Some(Some(end)) => {
                 let wait = Wait::until(end, Reason::Draining(job.subject()));
@@ -54,7 +55,7 @@ fn remove(gate: &Gate<'_>, job: Job, old: Instance<'_>, removal: Removal, draina
     // A split that has moved ahead of the termination must go back at once.
     let is_refused = job.terminates_first() && view.survey.refused_terminations.contains(&job.old);
     if is_ready && !is_overdue && !is_refused {
-        terminate(view, job, sent.first)
+        terminate(at, job, sent.first)
     } else if !is_refused && !view.is_past_read_lag(sent.last) {
         // A termination that was sent may yet show, and no pod must come to the node meanwhile.
         wait(view, job)
@@ -124,9 +125,11 @@ fn cause_of_timeout(old: Instance<'_>, drainage: &Drainage<'_>, can_spare: bool)
     }
 }
 
-fn terminate(view: &View<'_>, job: Job, first: Timestamp) -> Next {
+fn terminate(at: Situation<'_>, job: Job, first: Timestamp) -> Next {
+    let view = at.view;
     let writes = if job.terminates_first() {
-        Effects::of(view.group.launch.mixed().map(|_| Write::NeedsProtection))
+        room::expect_overshoot(at)
+            .and(view.group.launch.mixed().map(|_| Write::NeedsProtection))
             .and(Write::TerminateFirst(job.old.clone()))
     } else {
         Write::Alone(drain::termination(&job.old)).into()
