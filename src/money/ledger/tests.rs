@@ -94,8 +94,8 @@ fn keeper() -> Keeper {
 #[test]
 fn a_ledger_of_format_1_opens_whole() {
     let books = Books::of(&[]);
-    books.put("2026-01-01-1", include_str!("../../../tests/fixtures/ledger-day-format-1.json"));
-    books.put("2026-01-tags-1", include_str!("../../../tests/fixtures/ledger-tags-format-1.json"));
+    books.put("2026-01-01-1", include_str!("samples/day-format-1.json"));
+    books.put("2026-01-tags-1", include_str!("samples/tags-format-1.json"));
     assert_eq!(books.hours("tag:team", 12 * HOUR), "(no such tag) 12.0, search 8.0; 2.0");
     let whole = json!(books.statement("group", 12 * HOUR));
     let figures = ["on_demand_hours", "unpriced_hours", "cost", "list_cost", "saving"].map(|key| whole[key].clone());
