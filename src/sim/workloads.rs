@@ -86,8 +86,8 @@ impl State {
     /// Each pod has a claim and a volume of its own name.
     pub(super) fn disk(&self, claim: &ClaimId) -> Option<Disk> {
         let (workload, _) = claim.name.rsplit_once('-')?;
-        let zone = self.cluster.workloads[self.workload_named(workload)?].zone.as_ref()?;
-        let nodes = vec![NodeSelector(vec![Selector::of([(ZONE, zone.as_str())])])];
+        let zone = &self.cluster.workloads[self.workload_named(workload)?].zone;
+        let nodes = zone.iter().map(|zone| NodeSelector(vec![Selector::of([(ZONE, zone.as_str())])])).collect();
         Some(Disk { name: claim.name.clone(), nodes, exclusive: true })
     }
 

@@ -7,11 +7,12 @@ use minion_manager::{
 };
 
 use crate::{
-    ending,
+    commitments, ending,
     excuse::{Excuse, REACTION},
     fleet::chance,
     rules::Case,
     run::Run,
+    stand_ins,
     wish::Wish,
     workloads,
 };
@@ -29,6 +30,8 @@ pub fn settle(run: &mut Run, rng: &mut Rng) {
         let retagged = wish.market.is_none() && (rng.bool() || run.account(at).control_plane);
         let calm = Wish {
             misspelt: false,
+            // Spot that is dear for every type is still cheap in a type that is cheaper than the owner's.
+            auto: wish.auto && cheap,
             market: if retagged { Some(Market::Spot) } else { wish.market },
             not_terminate: wish.not_terminate && rng.bool(),
             ..wish.clone()
@@ -41,9 +44,11 @@ pub fn settle(run: &mut Run, rng: &mut Rng) {
 }
 
 pub fn calm_down(run: &mut Run, cheap: bool) {
+    run.lift_restrictions();
     clear_the_sky(run, cheap);
     workloads::relent(run);
     run.groups().for_each(|at| clear_the_group(run, at));
+    commitments::end(run);
     reach_and_stay(run, cheap);
 }
 
@@ -131,6 +136,7 @@ fn clear_the_sky(run: &Run, cheap: bool) {
     let refused = std::mem::take(&mut world.quirks.standby_needs_room) && at_min;
     run.checker().ledger.excuses.grant(Excuse::StandbyRefusedAtMin, refused);
     world.quirks.standby_fills_split = false;
+    stand_ins::clear_the_pools(&mut world);
     world.set_spot_percent(if cheap { 35 } else { 93 });
     world.cluster.change_workloads(|workload| {
         (workload.pinned, workload.stuck, workload.zone) = (false, false, None);

@@ -6,7 +6,7 @@ use minion_manager::{
     sim::{Instance, Shape, State},
 };
 
-use crate::{excuse::Excuse, rules::Case, run::Run};
+use crate::{excuse::Excuse, rules::Case, run::Run, stand_ins};
 
 pub fn flaw(run: &Run, cheap: bool) -> Option<String> {
     run.groups().find_map(|at| flaw_of_group(run, at, cheap)).or_else(|| unused_copy(run))
@@ -111,8 +111,12 @@ fn unfulfilled(case: Case, cheap: bool) -> Option<&'static str> {
         && group.launch.mixed().is_none()
         && launched.purchase == declared.purchase;
     first([
+        (group.instances.iter().any(|i| case.is_requested(i)), "runs a node whose replacement was asked for"),
         (!launches_wish, "launches the wrong market"),
-        (!launches_types, "launches the wrong types"),
+        (
+            if wish.asks_for_stand_ins() { !stand_ins::are_listed(case) } else { !launches_types },
+            "launches the wrong types",
+        ),
         (launched.content != declared.content, "launches an old image"),
         (owners_will_do && group.launch != group.declared, "is on a copy where the owner's own would do"),
         (!wish.not_terminate && !case.runs_wished_markets(cheap), "runs the wrong market"),

@@ -129,6 +129,7 @@ pub fn wish(rng: &mut Rng) -> Wish {
         } else {
             Vec::new()
         },
+        auto: chance(rng, 15),
         roll_outdated: chance(rng, 25),
         surge: chance(rng, 30).then(|| rng.u32(2..=3)),
         fallback_after: chance(rng, 15).then(|| pick(rng, &["40s", "never"])),

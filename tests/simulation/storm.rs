@@ -7,8 +7,11 @@ use minion_manager::{
 };
 
 use crate::{
+    commitments,
+    control::the_operator_steps_in,
     fleet::{self, chance, pick},
     run::Run,
+    stand_ins,
     wish::Wish,
     workloads,
 };
@@ -16,11 +19,13 @@ use crate::{
 /// What can happen to the group at an index, and how often in proportion.
 type Mishap = (u32, fn(&mut Run, &mut Rng, usize));
 
-const MISHAPS: [Mishap; 23] = [
+const MISHAPS: &[Mishap] = &[
     (6, spot_comes_or_goes),
     (4, spot_is_reclaimed),
     (1, an_instance_dies),
     (2, prices_move),
+    (2, stand_ins::a_pool_dries),
+    (1, stand_ins::a_type_never_joins),
     (3, nodes_stop_joining),
     (3, pods_dig_in),
     (2, workloads::a_job_starts),
@@ -40,9 +45,13 @@ const MISHAPS: [Mishap; 23] = [
     (2, aws_is_in_trouble),
     (2, one_groups_calls_fail),
     (2, only_our_launches_go_wrong),
+    (5, the_operator_steps_in),
 ];
 
 pub fn blow(run: &mut Run, rng: &mut Rng) {
+    // Of their own, so that a seed without commitments plays as it would if there were none.
+    let mut purchasing = rng.clone().fork();
+    commitments::equip(run, &mut purchasing);
     if chance(rng, 45) {
         let faults = &mut run.world().faults;
         [faults.throttle, faults.lose_reply, faults.crash, faults.hang, faults.cancel] =
@@ -61,6 +70,7 @@ pub fn blow(run: &mut Run, rng: &mut Rng) {
     let groups = run.world().groups.len();
     for _ in 0..rng.u32(0..=12) {
         let (mishap, at) = (pick(rng, &mishaps), rng.usize(0..groups));
+        commitments::stir(run, &mut purchasing);
         mishap(run, rng, at);
         run.sim.run_for(pick(rng, &[1, 2, 5, 12, 30, 45, 60, 130]));
     }

@@ -11,6 +11,8 @@ pub struct Wish {
     pub base: Option<u32>,
     pub percent: Option<u32>,
     pub types: Vec<&'static str>,
+    /// `instance-types=auto`, unless types are listed.
+    pub auto: bool,
     pub roll_outdated: bool,
     pub surge: Option<u32>,
     pub fallback_after: Option<&'static str>,
@@ -19,6 +21,10 @@ pub struct Wish {
 impl Wish {
     pub fn of(market: Market) -> Self {
         Self { market: Some(market), ..Self::default() }
+    }
+
+    pub fn asks_for_stand_ins(&self) -> bool {
+        self.auto && self.types.is_empty() && self.market == Some(Market::Spot)
     }
 
     pub fn stops_replacements(&self) -> bool {
@@ -40,7 +46,10 @@ impl Wish {
             ("/not-terminate", self.not_terminate.then(|| "true".into())),
             ("/on-demand-base", self.base.map(|base| base.to_string())),
             ("/on-demand-percent", self.percent.map(|percent| format!("{percent}%"))),
-            ("/instance-types", (!self.types.is_empty()).then(|| self.types.join(", "))),
+            (
+                "/instance-types",
+                (!self.types.is_empty()).then(|| self.types.join(", ")).or(self.auto.then(|| "auto".into())),
+            ),
             ("/roll-outdated", self.roll_outdated.then(|| "yes".into())),
             ("/max-surge", self.surge.map(|surge| surge.to_string())),
             ("/fallback-after", self.fallback_after.map(String::from)),

@@ -23,12 +23,9 @@ pub fn window_is_open(request: &Request<'_>) -> Verdict {
 
 pub fn spot_is_not_backed_off(request: &Request<'_>) -> Verdict {
     let Some(hold) = request.at.state.spot.hold else { return Ok(()) };
-    let falls_back = request.goal.is_falling_back(request.at.state);
+    let (goal, state) = (request.goal, request.at.state);
     // A sick node need not wait for spot: its successor is on-demand.
-    require(
-        falls_back && request.is_requested(),
-        if falls_back { Reason::Fallback(hold.cause) } else { Reason::SpotHold(hold.cause) },
-    )
+    require(goal.is_falling_back(state) && request.is_requested(), goal.reason_for(state, hold))
 }
 
 pub fn our_settings_are_in_place(request: &Request<'_>) -> Verdict {

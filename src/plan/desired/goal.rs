@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use crate::{
     model::{
-        Blueprint, Cause, Change, CopyName, Market, Override, Patience, Policy, Price, Reason, Source, Split, Wait,
-        Wishes,
+        Blueprint, Cause, Change, CopyName, Hold, Market, Override, Patience, Policy, Price, Reason, Source, Split,
+        Wait, Wishes,
     },
     plan::{
         commitments::Kept,
@@ -86,6 +86,10 @@ impl Goal {
 
     pub fn is_falling_back(&self, state: &State) -> bool {
         state.spot.hold.is_some_and(|hold| hold.fallback) && self.patience != Patience::Forever
+    }
+
+    pub fn reason_for(&self, state: &State, hold: Hold) -> Reason {
+        if self.is_falling_back(state) { Reason::Fallback(hold.cause) } else { Reason::SpotHold(hold.cause) }
     }
 
     /// Stands for all that a new node is launched from, but its market.

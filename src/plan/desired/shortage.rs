@@ -125,8 +125,7 @@ pub fn follow_back_off(at: Situation<'_>, goal: &Goal) -> Effects {
         let resumed = SpotSupply { hold: None, resumed: Some(view.now), ..spot.clone() };
         return Effects::of(Memo::Spot(resumed)).and(Notice::SpotResumed);
     }
-    let falling_back = goal.is_falling_back(at.state);
-    let reason = if falling_back { Reason::Fallback(hold.cause) } else { Reason::SpotHold(hold.cause) };
+    let (falling_back, reason) = (goal.is_falling_back(at.state), goal.reason_for(at.state, hold));
     // A mixed group that still runs spot gets on-demand only as we raise its base, so its shortfalls must be seen soon.
     Effects::wait_until(hold.until, reason).and((falling_back && goal.launches_spot).then_some(Effect::Busy))
 }

@@ -36,7 +36,7 @@ pub fn tidy(at: Situation<'_>, mode: &Mode) -> Tidying {
             let hook = (view.settings.no_drain_hook && state.hook).then(|| remove_hook(at).effects);
             // The next trial after a back-off would make the same copy again.
             let will_retry = state.spot.hold.is_some() || state.is_retreating();
-            let may_have_copies = view.stored.is_some() && state.launches.sent.is_none() && !will_retry;
+            let may_have_copies = state.launches.sent.is_none() && !will_retry;
             Effects::of(hook).and(may_have_copies.then(|| delete_unused_copies(at, true).effects)).into()
         }
         Mode::Releasing if state.has_work() => Effects::of(launch::foresee_restore(at)).into(),

@@ -7,7 +7,7 @@ use minion_manager::{
     sim::{GroupSpec, Instance, ScalingGroup, Seconds, Shape},
 };
 
-use super::{NEVER, sizes::Sizes, work::Work};
+use super::{NEVER, control::Control, sizes::Sizes, work::Work};
 use crate::{excuse::BLIND_SPOT, wish::Wish};
 
 pub struct Account {
@@ -16,6 +16,7 @@ pub struct Account {
     pub control_plane: bool,
     pub sizes: Sizes,
     pub work: Work,
+    pub control: Control,
     /// Other people's marks, and when they were set.
     pub cordoned: BTreeSet<InstanceId>,
     pub protected: BTreeMap<InstanceId, Seconds>,
@@ -47,6 +48,7 @@ impl Account {
             control_plane: has_tag("k8s.io/role/control-plane"),
             sizes: Sizes::new(spec),
             work: Work::default(),
+            control: Control::default(),
             cordoned: BTreeSet::new(),
             protected: BTreeMap::new(),
             in_standby: BTreeMap::new(),

@@ -1,6 +1,7 @@
 //! What everybody has asked for and done, as seen from outside the daemon.
 
 mod account;
+mod control;
 mod sizes;
 mod work;
 

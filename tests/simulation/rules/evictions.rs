@@ -12,9 +12,7 @@ pub fn judge(case: Case, event: Event) -> Verdict {
     if old.warned.is_some() || old.ending.is_some() {
         return Ok(());
     }
-    require(case.tags_allow(|wish| !wish.forbids_disruption()), || {
-        format!("promise 5: {id} is drained against its group's tags")
-    })?;
+    require(case.may_disrupt(old), || format!("promise 5: {id} is drained against its group's tags"))?;
     require(!workload.pinned, || format!("a pod that must not be disrupted is evicted from {id}"))?;
     if case.account.control_plane {
         return Ok(());

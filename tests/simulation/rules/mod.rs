@@ -1,6 +1,7 @@
 //! The promises as rules, a file for each subject. They know nothing of how the planner decides, and only `record`
 //! reads what the daemon has stored.
 
+mod control;
 mod deadlines;
 mod evictions;
 mod limits;
@@ -28,6 +29,7 @@ pub fn all() -> Vec<Box<dyn Rule>> {
         Box::<load_balancer::KeepsATarget>::default(),
         Box::<ownership::Ownership>::default(),
         Box::new(record::judge),
+        Box::new(control::judge),
         Box::new(needless::judge),
         Box::<limits::Limits>::default(),
         Box::new(deadlines::judge),

@@ -25,9 +25,7 @@ pub fn judge(case: Case, event: Event) -> Verdict {
 fn set_aside(case: Case, old: &Instance) -> Verdict {
     let (id, gap) = (old.id(), case.group.desired.saturating_sub(case.group.capacity(None)));
     let is_spare = || case.is_unseen(gap.min(old.member.weight));
-    require(case.tags_allow(|wish| !wish.forbids_disruption()) || is_spare(), || {
-        format!("promise 5: {id} is set aside against its group's tags")
-    })?;
+    require(case.may_disrupt(old) || is_spare(), || format!("promise 5: {id} is set aside against its group's tags"))?;
     let Some((since, cheap)) = case.ledger.calm else { return Ok(()) };
     // A price takes a minute to be read, and a replacement that was recorded before is carried out.
     let knows = case.is_overdue(since.max(case.account.touched_at()) + REACTION);

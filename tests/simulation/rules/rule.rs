@@ -94,6 +94,19 @@ impl<'a> Case<'a> {
             || self.excuse(Excuse::UnseenTag, self.account.wishes_since(self.now - BLIND_SPOT).any(allows))
     }
 
+    pub fn is_requested(self, instance: &Instance) -> bool {
+        self.world.operator.has_asked_to_replace(instance.id())
+    }
+
+    /// A request overrides `not-terminate`: for its node, and for a new one that turns out spare.
+    pub fn may_disrupt(self, instance: &Instance) -> bool {
+        let is_asked_for = self.is_requested(instance)
+            || self.account.control.first_request.is_some_and(|asked| instance.launched >= asked);
+        self.tags_allow(|wish| {
+            !Wish { not_terminate: wish.not_terminate && !is_asked_for, ..wish.clone() }.forbids_disruption()
+        })
+    }
+
     /// Another group's trouble does not count here, which is how promise 6 is judged.
     pub fn hindered_at(self) -> Seconds {
         self.ledger.hindered_at.max(self.account.obstructed_until)
@@ -141,7 +154,8 @@ impl<'a> Case<'a> {
     pub fn is_as_wished(self, instance: &Instance) -> bool {
         let wish = self.account.wish();
         let current = || self.world.catalog.resolve(&self.group.declared.source()).map(|blueprint| &blueprint.content);
-        (!wish.roll_outdated || self.account.managed_node_group || current() == Some(&instance.content))
+        !self.is_requested(instance)
+            && (!wish.roll_outdated || self.account.managed_node_group || current() == Some(&instance.content))
             && (wish.types.is_empty() || wish.types.contains(&instance.member.instance_type.as_str()))
     }
 }

@@ -105,7 +105,9 @@ impl Workloads {
         let is_tagged_since = |time| case.account.wishes_since(time).all(|wish| wish.market.is_some());
         self.disturbed.retain_mut(|it| {
             it.ended = if before.contains(&it.node) { case.now } else { it.ended };
-            world.ready_pods(it.workload).count() < it.had && is_tagged_since(it.began - BLIND_SPOT)
+            // `retry` is the operator's way to end this wait.
+            let is_waived = case.account.control.retried_at.is_some_and(|at| at >= it.began - BLIND_SPOT);
+            world.ready_pods(it.workload).count() < it.had && is_tagged_since(it.began - BLIND_SPOT) && !is_waived
         });
         let is_busy = |id: &&InstanceId| world.cluster.pods().iter().any(|pod| pod.is_on(id) && is_settled(case, pod));
         let Some(next) = self.draining.difference(&before).find(is_busy) else { return Ok(()) };

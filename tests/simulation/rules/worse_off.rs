@@ -41,11 +41,14 @@ fn is_worse_off(case: Case) -> bool {
     if (group.ours_launch && group.ours_join) || !case.is_managed() || !owners_would_do(case) {
         return false;
     }
-    // Under `not-terminate` an instance that never joined has to stay.
+    // Under `not-terminate` and in a pause, an instance that never joined has to stay.
     let counts = |instance: &&Instance| {
         instance.is_alive()
             && instance.ending.is_none()
-            && (instance.joins || !instance.is_ours || account.wish().not_terminate)
+            && (instance.joins
+                || !instance.is_ours
+                || account.wish().not_terminate
+                || account.control.is_paused(case.now - 1))
     };
     let capacity: u32 = group.instances.iter().filter(counts).map(|instance| instance.member.weight).sum();
     capacity < group.desired.min(account.sizes.desired())

@@ -1,0 +1,37 @@
+//! Nothing is voluntarily evicted during a pause, and no voluntary replacement starts outside the window.
+
+use super::rule::{Case, Event, Verdict, require};
+use crate::excuse::{BLIND_SPOT, Excuse};
+
+pub fn judge(case: Case, event: Event) -> Verdict {
+    match event {
+        Event::Evicting(old, _) if old.warned.is_none() && old.ending.is_none() => {
+            let holds = case.account.control.is_paused(case.now) && case.world.operator.is_heard();
+            require(!holds, || format!("a pod is evicted from {} during a pause", old.id()))
+        }
+        Event::Written(_) => match case.account.work.awaited.back() {
+            Some((since, old)) if *since == case.now && !case.account.wish().stops_replacements() => {
+                // Behind a load balancer the first write does not name the old node.
+                let mut candidates =
+                    case.group.instances.iter().filter(|it| old.as_ref().is_none_or(|old| old == it.id()));
+                require(candidates.any(|old| case.is_requested(old)) || case.is_unseen(1) || is_in_window(case), || {
+                    format!("a replacement starts in {} outside its window", case.group.name)
+                })
+            }
+            _ => Ok(()),
+        },
+        // A control plane's replacement begins with the cordon.
+        Event::Step if case.account.control_plane => {
+            let mut begun = case.account.work.draining.iter().filter(|(_, since)| **since == case.now);
+            let is_voluntary = begun.any(|(id, _)| !case.world.operator.has_asked_to_replace(id));
+            require(!is_voluntary || is_in_window(case), || "a control-plane node is drained outside its window".into())
+        }
+        _ => Ok(()),
+    }
+}
+
+fn is_in_window(case: Case) -> bool {
+    let control = &case.account.control;
+    control.is_open(case.now)
+        || case.excuse(Excuse::UnseenTag, (case.now - BLIND_SPOT - 1..case.now).any(|time| control.is_open(time)))
+}
