@@ -126,7 +126,7 @@ async fn keep_passing<C: Cloud, K: Cluster + Store, T: Clock>(
             drains.take_over();
             pending().await
         };
-        let Some(planned) = unless(stop.clone(), unless(watch, passes.plan())).await.flatten() else { return };
+        let Some(planned) = unless(stop.clone(), unless(watch, passes.plan())).await.flatten() else { break };
         let fault = match planned {
             Ok(planned) => {
                 passes.act(planned, is_stopping).await;
@@ -143,4 +143,5 @@ async fn keep_passing<C: Cloud, K: Cluster + Store, T: Clock>(
         audience.show(passes.memory, fault.as_ref().map_or(Ok((&report, clock.now().duration_since(began))), Err));
         mail.delete(report);
     }
+    passes.finish_writes().await;
 }

@@ -50,6 +50,15 @@ pub(crate) struct Growth {
     pub desired: u32,
     pub raised_max: Option<RaisedMax>,
     pub jobs: Vec<StoppedJob>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub padding: Option<Padding>,
+}
+
+/// A further raise of desired, so that AWS removes no node beside a new one that is heavier than the old.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Padding {
+    pub desired: u32,
+    pub sent: Timestamp,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

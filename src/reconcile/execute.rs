@@ -1,9 +1,12 @@
 //! Carrying one group's plan out: the record first, then its writes. Nothing is decided here.
 
+use std::rc::Rc;
+
 use futures_util::{StreamExt, future::join_all, stream};
 
 use super::{
     interruptions::Interruptions,
+    leash::Leash,
     ports::{CONCURRENCY, Clock, Cloud, Cluster, Ports, Store},
     standing::{EarlierWrites, Refusal},
 };
@@ -34,6 +37,7 @@ pub(super) struct Job<'a, C, K, T> {
     /// What is saved with the record.
     pub annex: Annex,
     pub earlier: EarlierWrites,
+    pub leash: Rc<Leash>,
 }
 
 #[derive(Default)]
@@ -86,6 +90,7 @@ impl<C: Cloud, K: Cluster + Store, T: Clock> Job<'_, C, K, T> {
         match (&self.plan.store, revision) {
             (StoreChange::Save(record, _), _) => {
                 self.check_age()?;
+                self.leash.check_pass_waits()?;
                 store.save_with_annex(name, record, &self.annex, revision).await.map(Some)
             }
             (StoreChange::Delete, Some(revision)) => store.delete(name, revision).await.map(|()| None),
@@ -123,8 +128,13 @@ impl<C: Cloud, K: Cluster + Store, T: Clock> Job<'_, C, K, T> {
 
     async fn perform(&self, operation: &Operation) -> Result<(), Fault> {
         let Ports { cloud, cluster, .. } = self.ports;
+        if is_eviction(operation) || matches!(operation, Operation::Restart(_)) {
+            self.leash.check_pass_waits()?;
+        }
         match operation {
-            Operation::Core(Action::Cloud(write)) => cloud.write(&self.plan.name, write).await,
+            Operation::Core(Action::Cloud(write)) => {
+                self.leash.while_calling_aws(cloud.write(&self.plan.name, write)).await
+            }
             Operation::Core(Action::Mark(node, marking)) => self.mark(node, marking.as_ref()).await,
             Operation::Core(Action::Evict(pod)) => cluster.evict(pod).await,
             Operation::Restart(deployment) => cluster.restart(deployment).await,

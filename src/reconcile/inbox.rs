@@ -170,7 +170,9 @@ fn dispose(snapshot: &Snapshot, standings: &Standings, instance: &InstanceId, fu
             node.is_some() && snapshot.groups.values().any(|observed| observed.group.traits.unreadable.is_some());
         return (full && !may_be_hidden).then_some(Disposal::Foreign);
     };
-    if is_recorded(snapshot, &group.name, instance) {
+    let is_gone = group.member(instance).is_none_or(|member| member.lifecycle == Lifecycle::Leaving);
+    // Until the instance has a node to mark, the warning would be lost with the record.
+    if is_recorded(snapshot, &group.name, instance) && (node.is_some() || is_gone) {
         return Some(Disposal::Handled);
     }
     if !was_planned(snapshot, standings, &group.name) {
@@ -180,7 +182,6 @@ fn dispose(snapshot: &Snapshot, standings: &Standings, instance: &InstanceId, fu
         return Some(Disposal::Handled);
     }
     let is_ours = standings.get(&group.name).is_some_and(|standing| standing.drains_interrupted);
-    let is_gone = group.member(instance).is_none_or(|member| member.lifecycle == Lifecycle::Leaving);
     (is_gone || !is_ours).then_some(Disposal::Ignored)
 }
 

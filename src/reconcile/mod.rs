@@ -6,6 +6,7 @@ mod execute;
 mod gather;
 mod inbox;
 mod interruptions;
+mod leash;
 mod memory;
 mod observe;
 mod overview;

@@ -10,14 +10,14 @@ use itertools::Itertools;
 
 use super::{
     interruptions::Interruptions,
-    memory::Memory,
+    memory::{BUSY_INTERVAL, Memory},
     ports::{Cloud, Cluster, Ports, Selection, Store},
     reads::{Finding, Round},
     turns,
 };
 use crate::model::{
     Fault, FaultKind, Group, GroupName, Held, History, InstanceId, Lifecycle, News, Observed, Snapshot, TAG, Timestamp,
-    clusters_named, some_of,
+    clusters_named, later, some_of,
 };
 
 /// The groups that a pass reads.
@@ -33,6 +33,7 @@ pub(super) async fn observe<C: Cloud, K: Cluster + Store, T>(
     memory: &mut Memory,
     interruptions: &Interruptions,
     scope: Scope,
+    still_writing: &[GroupName],
     now: Timestamp,
 ) -> Result<(), Fault> {
     memory.snapshot.deleted.clear();
@@ -44,7 +45,7 @@ pub(super) async fn observe<C: Cloud, K: Cluster + Store, T>(
             interruptions.recall(&memory.snapshot, &memory.settings);
             read_all(ports, memory).await?
         }
-        Scope::Due(most) => read_due(ports, memory, most, now).await?,
+        Scope::Due(most) => read_due(ports, memory, most, still_writing, now).await?,
     };
     let survey = &mut memory.survey;
     survey.node_extras = ports.cluster.node_extras();
@@ -52,6 +53,11 @@ pub(super) async fn observe<C: Cloud, K: Cluster + Store, T>(
     survey.unreadable_claims = unreadable.map(|(instance, _)| instance.clone()).collect();
     for group in groups {
         remember(memory, group, now);
+    }
+    for name in still_writing {
+        memory.snapshot.groups.get_mut(name).into_iter().for_each(|observed| observed.fresh = false);
+        memory.snapshot.deleted.retain(|deleted| deleted != name);
+        memory.standings.entry(name.clone()).or_default().due = Some(later(now, BUSY_INTERVAL));
     }
     if scope == Scope::All {
         let Snapshot { groups, machines, .. } = &mut memory.snapshot;
@@ -127,6 +133,7 @@ async fn read_due<C: Cloud, K: Cluster + Store, T>(
     ports: &Ports<C, K, T>,
     memory: &mut Memory,
     most: usize,
+    still_writing: &[GroupName],
     now: Timestamp,
 ) -> Result<Vec<Group>, Fault> {
     let is_due = |due: Option<Timestamp>| due.is_some_and(|due| due <= now);
@@ -137,10 +144,12 @@ async fn read_due<C: Cloud, K: Cluster + Store, T>(
     if control_plane.iter().any(|(_, standing)| is_due(standing.due)) {
         names.extend(control_plane.iter().map(|(name, _)| (*name).clone()));
     }
+    names.retain(|name| !still_writing.contains(name));
     if names.is_empty() {
         return Ok(Vec::new());
     }
-    read_records(&ports.cluster, memory, Selection::Named(&names)).await?;
+    // Their records count towards the limits, and what they saved is not known here yet.
+    read_records(&ports.cluster, memory, Selection::Named(&[&names, still_writing].concat())).await?;
     let groups = ports.cloud.groups(Selection::Named(&names)).await?;
     memory.snapshot.nodes = ports.cluster.nodes().await?;
     // One that is gone is left to the next full pass.

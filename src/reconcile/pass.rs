@@ -1,8 +1,12 @@
 //! One pass: the reads and the plan, which may be dropped at any point, and then the writes.
 
-use std::{collections::BTreeSet, future::pending};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    future::pending,
+    rc::Rc,
+};
 
-use futures_util::{StreamExt, stream};
+use futures_util::{FutureExt, StreamExt, future::LocalBoxFuture, stream};
 
 use super::{
     commitments,
@@ -10,15 +14,16 @@ use super::{
     execute::{Job, Outcome, PLAN_LIFETIME},
     gather,
     interruptions::Interruptions,
-    memory::Memory,
+    leash::Leash,
+    memory::{BUSY_INTERVAL, Memory},
     observe::{self, Scope},
     ports::{CONCURRENCY, Clock, Cloud, Cluster, Ports, Store},
-    reads::{Round, SlowReads},
+    reads::{Finding, Round, SlowReads, unless},
     turns::{self, Turns},
     workloads,
 };
 use crate::{
-    model::{Action, CloudWrite, Fault, Notice, Operation, SignedDuration, Timestamp, later, seconds},
+    model::{Action, CloudWrite, Fault, GroupName, Notice, Operation, SignedDuration, Timestamp, later, seconds},
     plan::{self, Decision, GroupDecision, StoreChange},
 };
 
@@ -36,6 +41,10 @@ const LATEST_START: SignedDuration = seconds(20);
 /// However slow the reads were, groups have this long to begin.
 const LEAST_START_TIME: SignedDuration = seconds(2);
 
+/// A pass goes on without a group that still waits for AWS after this long.
+const PATIENCE_WITH_WRITES: SignedDuration = seconds(8);
+const LATE_WRITES: &str = "writes";
+
 /// How long warnings that keep coming can put a full pass off.
 const LONGEST_DELAY: SignedDuration = seconds(30);
 
@@ -44,6 +53,7 @@ pub(crate) struct Passes<'a, C, K, T> {
     ports: &'a Ports<C, K, T>,
     interruptions: &'a Interruptions,
     slow_reads: SlowReads<'a>,
+    left_behind: BTreeMap<GroupName, Rc<Leash>>,
     /// For how many groups a pass makes calls of their own to AWS.
     most_groups: usize,
 }
@@ -52,6 +62,13 @@ pub(crate) struct Planned {
     decision: Decision,
     at: Timestamp,
     full: bool,
+}
+
+/// How far a group's writes have got when the pass is done with them.
+enum Writes<'a> {
+    NotBegun(GroupName),
+    Ended(Box<(GroupDecision, Outcome)>),
+    LeftBehind(GroupName, Rc<Leash>, LocalBoxFuture<'a, Finding>),
 }
 
 /// What a plan is made for.
@@ -70,12 +87,25 @@ impl<'a, C: Cloud, K: Cluster + Store, T: Clock> Passes<'a, C, K, T> {
         interruptions: &'a Interruptions,
         most_groups: usize,
     ) -> Self {
-        Self { memory, ports, interruptions, slow_reads: SlowReads::default(), most_groups }
+        Self {
+            memory,
+            ports,
+            interruptions,
+            slow_reads: SlowReads::default(),
+            left_behind: BTreeMap::new(),
+            most_groups,
+        }
     }
 
     /// Lets the reads that were late go on while `pause` lasts.
     pub async fn rest<R>(&mut self, pause: impl Future<Output = R>) -> R {
         self.slow_reads.beside(pause).await
+    }
+
+    /// Waits for the writes that passes have left behind.
+    pub async fn finish_writes(&mut self) {
+        self.slow_reads.finish(|what| what == LATE_WRITES).await;
+        self.slow_reads.deliver(self.memory);
     }
 
     pub(super) async fn finish_reads(&mut self) {
@@ -132,7 +162,13 @@ impl<'a, C: Cloud, K: Cluster + Store, T: Clock> Passes<'a, C, K, T> {
     async fn read_and_decide(&mut self, occasion: Occasion) -> Result<Decision, Fault> {
         let Occasion { now, full, forecast } = occasion;
         let scope = if full { Scope::All } else { Scope::Due(self.most_groups) };
-        self.slow_reads.beside(observe::observe(self.ports, self.memory, self.interruptions, scope, now)).await?;
+        if !self.left_behind.is_empty() {
+            self.slow_reads.deliver(self.memory);
+            self.left_behind.retain(|_, leash| !leash.has_ended());
+        }
+        let writing: Vec<_> = self.left_behind.keys().cloned().collect();
+        let observing = observe::observe(self.ports, self.memory, self.interruptions, scope, &writing, now);
+        self.slow_reads.beside(observing).await?;
         self.slow_reads.deliver(self.memory);
         gather::expire(self.memory, now, full);
         conclude::forget_old_writes(self.memory, now);
@@ -201,13 +237,19 @@ impl<'a, C: Cloud, K: Cluster + Store, T: Clock> Passes<'a, C, K, T> {
         let latest_start = later(at, LATEST_START).max(later(ports.clock.now(), LEAST_START_TIME));
         let run = async |job: Job<'a, C, K, T>| {
             let is_late = ports.clock.now() > latest_start;
-            if is_late || is_stopping() { Err(job.plan.name) } else { Ok(job.run().await) }
+            if is_late || is_stopping() { Writes::NotBegun(job.plan.name) } else { carry_out(job).await }
         };
         let mut outcomes = stream::iter(jobs).map(&run).buffer_unordered(CONCURRENCY);
         while let Some(outcome) = self.slow_reads.beside(outcomes.next()).await {
             match outcome {
-                Ok((plan, outcome)) => conclude(memory, plan, outcome, at, ports.clock.now()),
-                Err(name) => {
+                Writes::Ended(ended) => conclude(memory, ended.0, ended.1, at, ports.clock.now()),
+                Writes::LeftBehind(name, leash, rest) => {
+                    let standing = memory.standings.entry(name.clone()).or_default();
+                    (standing.due, standing.unrecorded) = (Some(later(ports.clock.now(), BUSY_INTERVAL)), true);
+                    self.slow_reads.add(LATE_WRITES, rest);
+                    self.left_behind.insert(name, leash);
+                }
+                Writes::NotBegun(name) => {
                     memory.standings.entry(name.clone()).or_default().in_doubt = false;
                     turns::put_off(memory, &name, at);
                 }
@@ -249,8 +291,29 @@ impl<'a, C: Cloud, K: Cluster + Store, T: Clock> Passes<'a, C, K, T> {
         let standing = self.memory.standings.entry(plan.name.clone()).or_default();
         standing.in_doubt = true;
         let (ports, interruptions, earlier) = (self.ports, self.interruptions, standing.earlier.clone());
-        Job { ports, interruptions, plan, planned_at, revision, annex, earlier }
+        Job { ports, interruptions, plan, planned_at, revision, annex, earlier, leash: Rc::default() }
     }
+}
+
+async fn carry_out<'a, C: Cloud, K: Cluster + Store, T: Clock>(job: Job<'a, C, K, T>) -> Writes<'a> {
+    let (clock, name, leash, planned_at) = (&job.ports.clock, job.plan.name.clone(), job.leash.clone(), job.planned_at);
+    let (mut writes, mut patience) = (job.run().boxed_local(), PATIENCE_WITH_WRITES);
+    loop {
+        match unless(clock.sleep_until(later(clock.now(), patience)), &mut writes).await {
+            Some(ended) => return Writes::Ended(Box::new(ended)),
+            None if leash.leave_behind() => break,
+            None => patience = seconds(1),
+        }
+    }
+    let own_leash = leash.clone();
+    let finding = move |(plan, outcome)| -> Finding {
+        let ended_at = clock.now();
+        Box::new(move |memory| {
+            conclude(memory, plan, outcome, planned_at, ended_at);
+            own_leash.end();
+        })
+    };
+    Writes::LeftBehind(name, leash, writes.map(finding).boxed_local())
 }
 
 /// The end of a round of reads that begins now. It never takes more than half of the time that is left for reads.

@@ -46,6 +46,11 @@ impl<'a> SlowReads<'a> {
         is_new
     }
 
+    /// Beside any others of its kind.
+    pub fn add(&mut self, what: &'static str, work: LocalBoxFuture<'a, Finding>) {
+        self.0.push((what, maybe_done(work)));
+    }
+
     /// Lets them go on while `work` lasts.
     pub async fn beside<T>(&mut self, work: impl Future<Output = T>) -> T {
         let mut work = pin!(work);

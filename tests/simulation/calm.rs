@@ -150,7 +150,9 @@ fn clear_the_group(run: &Run, at: usize) {
         let account = &mut *run.account(at);
         (account.cordoned.clone(), std::mem::take(&mut account.protected), std::mem::take(&mut account.in_standby))
     };
-    let may_terminate = !run.account(at).wish().stops_replacements();
+    // With two of a control plane's instances missing from the cluster, only a person can tell which may go.
+    let lacks_quorum = run.account(at).control_plane && run.world().instances().filter(|it| !it.joins).count() > 1;
+    let may_terminate = !run.account(at).wish().stops_replacements() && !lacks_quorum;
     let is_stray = |instance: &&Instance| !(instance.joins || (instance.is_ours && may_terminate));
     let mut world = run.world();
     let group = &mut world.groups[at];

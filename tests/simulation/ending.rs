@@ -1,6 +1,7 @@
 //! How a group must end: as tagged, at its owner's size, and with nothing of ours left. The record is read here only
 //! for what is left in it.
 
+use itertools::Itertools;
 use minion_manager::{
     model::{GroupName, InstanceId, Launch, Lifecycle, Market, NodeMarks, Purchase, Record},
     sim::{Instance, Shape, State},
@@ -16,7 +17,8 @@ pub fn flaw_of_group(run: &Run, at: usize, cheap: bool) -> Option<String> {
     let (world, checker) = (run.sim.world.look(), run.checker());
     let case = Case::new(&world, &checker.ledger, at);
     let flaw = leftover(case, cheap).or_else(|| unfulfilled(case, cheap)).or_else(|| not_the_owners(case))?;
-    Some(format!("group {at} {flaw}"))
+    let shown = world.shown.get(&case.group.name).into_iter().flatten().map(|shown| shown.label);
+    Some(format!("group {at} {flaw}, and shows [{}]", shown.format(", ")))
 }
 
 fn record_of<'a>(world: &'a State, group: &GroupName) -> Option<&'a Record> {

@@ -19,7 +19,7 @@ pub enum Excuse {
     UnseenResize,
     /// A pod became Ready within the blind spot. It still counts as one that may always go.
     UnseenStart,
-    /// The tags changed within the blind spot. The earlier ones still count.
+    /// The tags or a pod's annotation changed within the blind spot. The earlier ones still count.
     UnseenTag,
     /// A warned node, its group's tag or its record is newer than the last read that is sure to have worked. Its drain
     /// waits until `REACTION` after the next one.

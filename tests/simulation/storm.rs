@@ -119,10 +119,10 @@ fn nodes_stop_joining(run: &mut Run, rng: &mut Rng, at: usize) {
 }
 
 fn pods_dig_in(run: &mut Run, rng: &mut Rng, at: usize) {
-    let mut world = run.world();
+    let (now, mut world) = (run.sim.now(), run.world());
     let workload = world.cluster.workloads.iter_mut().rfind(|workload| workload.group == at).unwrap();
     match rng.u32(0..4) {
-        0 => workload.pinned = true,
+        0 => (workload.pinned, run.checker().ledger.pinned_at) = (true, now),
         1 => workload.budget = Some(0),
         _ => workload.stuck ^= true,
     }

@@ -3,7 +3,11 @@
 use super::goal::Goal;
 use crate::{
     model::{Cause, Lifecycle, Market, Purpose},
-    plan::{situation::Situation, state::Job, view::Instance},
+    plan::{
+        situation::Situation,
+        state::Job,
+        view::{Instance, View},
+    },
 };
 
 #[derive(Clone, Copy)]
@@ -71,20 +75,27 @@ fn on_demand_weight(instance: Instance<'_>, market: Market) -> u32 {
     if market == Market::OnDemand { instance.weight() } else { 0 }
 }
 
+/// Why the node would go. `Market` for one that has no other cause, whether or not its market is the wanted one.
+pub fn cause(view: &View<'_>, goal: &Goal, instance: Instance<'_>) -> Cause {
+    let requested = view.is_requested(instance.id()).then_some(Cause::Requested);
+    let is_old = goal.wishes.max_age.is_some_and(|age| instance.has_lived(view.now, age));
+    requested.or_else(|| goal.rejection(view, instance)).or(is_old.then_some(Cause::Age)).unwrap_or(Cause::Market)
+}
+
+/// Whether a commitment pays for this very node.
+pub fn is_covered(goal: &Goal, instance: &Instance<'_>) -> bool {
+    goal.aim == Market::Spot && goal.kept.nodes.contains(instance.id())
+}
+
 /// Best first. Where a share is wanted, fewer than all of them may have to go.
 pub fn nodes<'a>(at: Situation<'a>, goal: &Goal, balance: Balance) -> Vec<Due<'a>> {
     let (view, state) = (at.view, at.state);
     // A new node waits until its old one is gone: two nodes in standby for one place could not both return.
     let is_free = |it: &Instance<'_>| it.is(Lifecycle::InService) && !it.warned && !state.jobs.names(it.id());
-    let is_old = |instance: Instance<'_>| goal.wishes.max_age.is_some_and(|age| instance.has_lived(view.now, age));
-    let with_cause = |instance: Instance<'a>| {
-        let requested = view.is_requested(instance.id()).then_some(Cause::Requested);
-        let cause = requested.or_else(|| goal.rejection(view, instance)).or(is_old(instance).then_some(Cause::Age));
-        Due { instance, cause: cause.unwrap_or(Cause::Market) }
-    };
+    let with_cause = |instance: Instance<'a>| Due { instance, cause: cause(view, goal, instance) };
     let mut due: Vec<_> =
         view.fleet.iter().filter(is_free).map(with_cause).filter(|due| balance.successor(*due).is_some()).collect();
-    let is_covered = |instance: &Instance<'_>| goal.aim == Market::Spot && goal.kept.nodes.contains(instance.id());
+    let is_covered = |instance: &Instance<'_>| is_covered(goal, instance);
     due.retain(|Due { instance, cause }| !(*cause == Cause::Market && instance.is_on_demand() && is_covered(instance)));
     // Nodes that must go anyway come first, so that a change of market and of type replaces each node once.
     due.sort_by_key(|Due { instance, cause }| {

@@ -2,10 +2,11 @@
 //! When work goes on, the job is taken up again, and the group ends at its owner's size.
 
 use crate::{
-    model::{Growth, Notice, RaisedMax, StoppedJob},
+    model::{Growth, Notice, Padding, RaisedMax, StoppedJob},
     plan::{
         desired::Mode,
-        effects::Effects,
+        effects::{Effects, Write},
+        room,
         situation::Situation,
         state::{Job, Memo, Stage, Surge},
     },
@@ -22,9 +23,21 @@ pub fn stay_larger(at: Situation<'_>, job: &Job) -> Effects {
     let Job { old, new, cause, market, aim, .. } = job.clone();
     let mut jobs = before.map(|growth| growth.jobs).unwrap_or_default();
     jobs.push(StoppedJob { old, new, weight: job.weight, cause, market, aim });
+    let desired = at.capacity.owners_desired + job.weight;
     Effects::of(stays_raised.map(|_| Memo::RaisedMax(None)))
-        .and(Memo::Growth(Some(Growth { desired: at.capacity.owners_desired + job.weight, raised_max, jobs })))
+        .and(Memo::Growth(Some(Growth { desired, raised_max, jobs, padding: None })))
         .and(Notice::LeftLarger { desired: group.desired, max: group.max })
+}
+
+/// Raises desired so far that no node is spare.
+pub fn pad(at: Situation<'_>, desired: u32) -> Effects {
+    let group = at.view.group;
+    let none_yet = Growth { desired: group.desired, raised_max: None, jobs: Vec::new(), padding: None };
+    let padding = Some(Padding { desired, sent: at.view.now });
+    room::under_max(at, desired)
+        .and(Memo::Growth(Some(Growth { padding, ..at.state.notes.growth.clone().unwrap_or(none_yet) })))
+        .and(Write::Desired(desired))
+        .and(Notice::LeftLarger { desired, max: group.max.max(desired) })
 }
 
 /// A stopped job is where a surge is once its new node has come: desired is raised, and both nodes are in service.
@@ -34,12 +47,20 @@ pub fn resume(at: Situation<'_>, mode: &Mode) -> Effects {
         return Effects::none();
     };
     // If somebody has written desired since, it is theirs.
-    if group.desired != growth.desired {
+    let is_padded = growth.padding.is_some_and(|padding| padding.desired == group.desired);
+    if group.desired != growth.desired && !is_padded {
         return Memo::Growth(None).into();
     } else if !mode.may_remove_nodes() || fleet.unlisted.is_some() {
         return Effects::none();
     }
     let desired = group.desired.saturating_sub(growth.jobs.iter().map(|job| job.weight).sum());
+    // Without the padding a node is spare, and we retire it ourselves.
+    let overshoot = growth.padding.map(|_| Effects::of(Memo::Overshoot(Some(desired))).and(Write::NeedsProtection));
+    if is_padded {
+        return Effects::of(overshoot).and(Write::Desired(growth.desired));
+    } else if growth.padding.is_some_and(|padding| !at.view.is_past_read_lag(padding.sent)) {
+        return Effects::of(overshoot).and(Write::DesiredUnseen);
+    }
     let take_up = |stopped: &StoppedJob| {
         let StoppedJob { old, mut new, weight, cause, market, aim } = stopped.clone();
         new.retain(|id| fleet.staying(id).is_some());
@@ -50,7 +71,7 @@ pub fn resume(at: Situation<'_>, mode: &Mode) -> Effects {
     };
     let raised_max = growth.raised_max.filter(|raised| raised.ours == group.max);
     let jobs: Effects = growth.jobs.iter().map(take_up).collect();
-    jobs.and(raised_max.map(|raised| Memo::RaisedMax(Some(raised)))).and(Memo::Growth(None))
+    jobs.and(overshoot).and(raised_max.map(|raised| Memo::RaisedMax(Some(raised)))).and(Memo::Growth(None))
 }
 
 #[cfg(test)]

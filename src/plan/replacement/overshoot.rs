@@ -3,16 +3,15 @@
 
 use std::collections::BTreeMap;
 
-use super::zones;
+use super::{growth, zones};
 use crate::{
-    model::{Cause, Lifecycle, Notice, Reason},
+    model::{Cause, Lifecycle, Reason},
     plan::{
         desired::{
             Goal, Mode,
             due::{self, Balance},
         },
-        effects::{Effects, Write},
-        room,
+        effects::Effects,
         safeguards::{self, Successor},
         situation::Situation,
         state::{Discard, Job, Memo, Stage},
@@ -27,7 +26,7 @@ pub fn settle(at: Situation<'_>, mode: &Mode) -> Effects {
     if at.capacity.owners_desired < desired {
         // The owner wants fewer nodes, and that scale-in is not ours to hold up.
         return Memo::Overshoot(None).into();
-    } else if at.state.jobs.iter().any(Job::has_slot) {
+    } else if at.state.jobs.iter().any(Job::has_slot) || at.pending.moves_desired() || at.pending.desired_unseen {
         return Effects::none();
     }
     let is_spare =
@@ -36,16 +35,10 @@ pub fn settle(at: Situation<'_>, mode: &Mode) -> Effects {
     match (spares.iter().map(Instance::weight).min(), mode.active_goal()) {
         (None, _) if at.state.notes.uneven_zones.is_some() => Effects::none(),
         (None, _) => Memo::Overshoot(None).into(),
-        (Some(lightest), _) if mode.stop().is_some() => grow(at, fleet.capacity + 1 - lightest),
+        (Some(lightest), _) if mode.stop().is_some() => growth::pad(at, fleet.capacity + 1 - lightest),
         (Some(_), Some(goal)) => retire(at, goal, spares),
         (Some(_), None) => Effects::none(),
     }
-}
-
-/// Nothing is terminated once the operator has said stop.
-fn grow(at: Situation<'_>, desired: u32) -> Effects {
-    let notice = Notice::LeftLarger { desired, max: at.view.group.max.max(desired) };
-    room::under_max(at, desired).and(Write::Desired(desired)).and(notice)
 }
 
 /// One that is due if there is one, from the fullest zone, and never one that the on-demand share needs while another will do.

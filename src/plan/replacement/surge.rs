@@ -6,7 +6,7 @@ use crate::{
     model::{Lifecycle, Reason, Setback, Timestamp},
     plan::{
         admission::{Ask, Gate, Refusal},
-        desired::Goal,
+        desired::{Goal, due},
         effects::{Effects, Shift, Write},
         room,
         safeguards::{self, Successor},
@@ -96,10 +96,8 @@ fn in_new_nodes_zone<'a>(gate: &Gate<'a>, goal: &Goal, job: &Job, old: Instance<
     if old.warned || zone.is_none_or(|zone| *zone == old.member.zone) {
         return Some(old);
     }
-    let is_alike = |other: &Instance<'_>| {
-        (other.weight(), other.market()) == (old.weight(), old.market())
-            && goal.rejection(view, *other).is_some() == goal.rejection(view, old).is_some()
-    };
+    let traits = |it: &Instance<'_>| (it.weight(), it.market(), due::cause(view, goal, *it), due::is_covered(goal, it));
+    let is_alike = |other: &Instance<'_>| traits(other) == traits(&old);
     for other in
         view.fleet.iter().filter(|other| other.is_serving() && Some(&other.member.zone) == zone && is_alike(other))
     {

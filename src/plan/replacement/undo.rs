@@ -173,7 +173,7 @@ fn send_exit(at: Situation<'_>, job: Job, old: Instance<'_>) -> Next {
 }
 
 pub fn lowering_desired(at: Situation<'_>, job: Job, lower: Lower) -> Next {
-    let (view, fleet) = (at.view, &at.view.fleet);
+    let (view, fleet, job) = (at.view, &at.view.fleet, with_latecomers(at, job, lower));
     let to = lower.to.max(at.capacity.lowest_desired(&at.state.jobs, &job));
     if view.group.desired != lower.from || to >= lower.from {
         return Next::Done(retire_spares(at, &job));
@@ -191,6 +191,15 @@ pub fn lowering_desired(at: Situation<'_>, job: Job, lower: Lower) -> Next {
         wait(view, Job { stage, ..job }).with(Write::Desired(to))
     }
     .with(Write::NeedsProtection)
+}
+
+/// An instance that has booted may get pods before AWS gets round to taking it back, so we retire it ourselves.
+fn with_latecomers(at: Situation<'_>, mut job: Job, lower: Lower) -> Job {
+    let room = at.view.fleet.capacity.saturating_sub(lower.to).min(lower.from.saturating_sub(lower.to));
+    let is_latecomer = |it: &Instance<'_>| it.node.is_none() && it.is(Lifecycle::InService) && it.weight() <= room;
+    let latecomers = at.unassigned().filter(is_latecomer).filter(|it| !job.new.contains(it.id()));
+    job.new.splice(..0, latecomers.map(|it| it.id().clone()).collect::<Vec<_>>());
+    job
 }
 
 fn retire_spares(at: Situation<'_>, job: &Job) -> Effects {

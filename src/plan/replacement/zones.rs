@@ -19,7 +19,11 @@ pub fn guard(at: Situation<'_>, was_replacing: bool) -> Effects {
     let (view, jobs) = (at.view, &at.state.jobs);
     let spread_after = || spread(view, |it| it.is_counted() && !jobs.is_old(it.id()));
     let Some(since) = at.state.notes.uneven_zones else {
-        let spread_before = || spread(view, |it| jobs.is_old(it.id()) || (it.is_counted() && !jobs.is_new(it.id())));
+        // Others' launches may have made up for the new node's zone, and then it is the old node's leaving that upsets it.
+        let spread_before = || {
+            let without_new = spread(view, |it| jobs.is_old(it.id()) || (it.is_counted() && !jobs.is_new(it.id())));
+            without_new.min(spread(view, |it| jobs.is_old(it.id()) || it.is_counted()))
+        };
         let have_landed = !jobs.is_empty() && jobs.iter().all(|job| job.leaves_a_spare() && !job.is_being_undone());
         if !have_landed || at.capacity.shortfall.real > 0 || spread_after() <= spread_before().max(1) {
             return Effects::none();

@@ -41,8 +41,9 @@ pub fn awaits_volumes(reader: &Reader<'_>, note: &DrainNote, node: &NodeName) ->
     }
     let (attached, tenants) = (reader.attached(), reader.occupancy(node)?.map_or(&[][..], |node| &node.tenants));
     let Some(attached) = attached?.and_then(|attached| attached.get(node)) else { return Ok(false) };
-    let left =
-        note.claims.iter().filter(|claim| !tenants.iter().flat_map(Tenant::claim_ids).any(|used| used == **claim));
+    // The node may have been read a moment before its last evicted pod stopped.
+    let still_used = || tenants.iter().filter(|tenant| tenant.stays).flat_map(Tenant::claim_ids);
+    let left = note.claims.iter().filter(|claim| !still_used().any(|used| used == **claim));
     Ok(reader.disks(left.cloned())?.iter().any(|disk| attached.contains(&disk.name)))
 }
 

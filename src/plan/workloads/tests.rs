@@ -285,11 +285,12 @@ fn only_the_volumes_of_pods_that_have_left_are_waited_for() {
     let agent = using(daemon("agent-1"), &["shared"]);
     let busy = node("old", [agent.clone(), using(tenant("db-1"), &["data", "shared"])]);
     let note = leaving::observed(&DrainNote::default(), &busy, Flags::default(), Timestamp::UNIX_EPOCH);
-    for (volume, waits) in [("data", true), ("shared", false), ("left-over", false)] {
+    let volumes = [("data", true), ("shared", false), ("left-over", false)];
+    for ((volume, waits), as_read) in itertools::iproduct!(volumes, [node("old", [agent.clone()]), busy]) {
         let cluster = Cluster {
             disks: vec![Disk { name: volume.into(), ..Disk::default() }],
             attached: Attached::from([("old".into(), vec![volume.into()])]),
-            ..Cluster::of([node("old", [agent.clone()])])
+            ..Cluster::of([as_read])
         };
         assert_eq!(cluster.judge(|reader| leaving::awaits_volumes(reader, &note, &"old".into())).0, waits, "{volume}");
     }

@@ -23,6 +23,8 @@ pub struct Ledger {
     pub hindered_at: Seconds,
     /// The same, leaving out what only AWS did.
     pub cut_off_at: Seconds,
+    /// When somebody last marked running pods as not to be disrupted.
+    pub pinned_at: Seconds,
     /// Since when, and whether spot is cheap in it.
     pub calm: Option<(Seconds, bool)>,
     /// The wish has been reached, so nothing more may be changed.
@@ -37,6 +39,7 @@ impl Ledger {
             excuses: Excuses::default(),
             hindered_at: NEVER,
             cut_off_at: NEVER,
+            pinned_at: NEVER,
             calm: None,
             settled: false,
         }

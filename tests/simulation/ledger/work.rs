@@ -47,7 +47,10 @@ impl Work {
                 self.awaited.extend(is_voluntary.then_some((now, None)));
             }
             CloudWrite::EnterStandby { instance, .. } => {
-                self.set_aside.insert(instance.clone(), self.last_raise.clone().unwrap_or_else(start));
+                // A spare came after the raise, and its removal begins now.
+                let launched = group.instances.iter().find(|it| it.id() == instance).unwrap().launched;
+                let raise = self.last_raise.clone().filter(|raise| launched < raise.at);
+                self.set_aside.insert(instance.clone(), raise.unwrap_or_else(start));
                 let leaves_a_gap = group.capacity(None) < group.desired && !group.traits.load_balanced;
                 self.awaited.extend((is_voluntary && leaves_a_gap).then(|| (now, Some(instance.clone()))));
             }

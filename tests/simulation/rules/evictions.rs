@@ -3,7 +3,10 @@
 use minion_manager::sim::Instance;
 
 use super::rule::{Case, Event, Verdict, require};
-use crate::{excuse::Excuse, ledger::is_usable};
+use crate::{
+    excuse::{BLIND_SPOT, Excuse},
+    ledger::is_usable,
+};
 
 pub fn judge(case: Case, event: Event) -> Verdict {
     let Event::Evicting(old, workload) = event else { return Ok(()) };
@@ -13,7 +16,8 @@ pub fn judge(case: Case, event: Event) -> Verdict {
         return Ok(());
     }
     require(case.may_disrupt(old), || format!("promise 5: {id} is drained against its group's tags"))?;
-    require(!workload.pinned, || format!("a pod that must not be disrupted is evicted from {id}"))?;
+    let is_new_pin = || case.excuse(Excuse::UnseenTag, case.now - case.ledger.pinned_at <= BLIND_SPOT);
+    require(!workload.pinned || is_new_pin(), || format!("a pod that must not be disrupted is evicted from {id}"))?;
     if case.account.control_plane {
         return Ok(());
     }

@@ -23,6 +23,7 @@ pub struct Provoked {
     /// Whose doing AWS's latest launch beyond desired was, if it was for the split, and if it was for the zones.
     rebalancing: [Blame; 2],
     on_demand_in_standby_at: Option<Seconds>,
+    faulted_at: Option<Seconds>,
 }
 
 #[derive(Default)]
@@ -91,7 +92,12 @@ impl Rule for Provoked {
         }
         self.follow(case, members, matches!(event, Event::Written(_)));
         match event {
-            Event::Fault => self.misfit.cut_off |= case.now - self.misfit.since <= BACK_TO_BACK,
+            Event::Fault => {
+                self.misfit.cut_off |= case.now - self.misfit.since <= BACK_TO_BACK;
+                self.faulted_at = Some(case.now);
+            }
+            // A call that hangs is a fault from its beginning, and may get through all the same.
+            Event::Written(_) => self.misfit.cut_off |= self.faulted_at == Some(self.misfit.since),
             Event::LaunchFailed => self.skew.cut_off |= self.shortfall.size == 0,
             Event::Ending(instance, cause) if case.is_busy(instance) => return self.taken(case, instance, cause),
             _ => {}

@@ -6,6 +6,7 @@ use minion_manager::{
 };
 
 use super::rule::{Case, Event, Rule, Verdict, require};
+use crate::excuse::Excuse;
 
 #[derive(Default)]
 pub struct WorseOff {
@@ -17,6 +18,12 @@ impl Rule for WorseOff {
     fn judge(&mut self, case: Case, event: Event) -> Verdict {
         match event {
             Event::Ending(instance, Cause::Daemon) if !instance.joins => self.since = case.now,
+            // AWS takes it before we could know that it will not join.
+            Event::Ending(instance, Cause::SplitRebalance)
+                if case.excuse(Excuse::StandbyFillsSplit, !instance.joins && case.world.quirks.standby_fills_split) =>
+            {
+                self.since = case.now;
+            }
             Event::Launched(instance) if instance.joins => self.since = case.now,
             Event::Step if !is_worse_off(case) => self.since = case.now,
             Event::Step => {
