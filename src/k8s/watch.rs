@@ -28,7 +28,7 @@ use super::{
     node::trim,
     view::{Health, Listing, Seen, Version},
 };
-use crate::model::{ExtrasByNode, Fault, FaultKind, Nodes, Timestamp};
+use crate::model::{ExtrasByNode, Fault, FaultKind, NodeName, Nodes, Timestamp};
 
 const LIST: &str = "list nodes";
 const WATCH: &str = "watch nodes";
@@ -79,6 +79,12 @@ impl Kube {
             return self.list_nodes().await;
         }
         timeout(LONGEST_SYNC, self.watched_nodes()).await.unwrap_or_else(|_| Err(faults::silent(LIST, LONGEST_SYNC)))
+    }
+
+    /// Whether a working watch shows no node of this name. It asks nothing of the API server.
+    pub(crate) fn lacks_node(&self, name: &NodeName) -> bool {
+        let view = self.shared.view.borrow();
+        matches!(view.health, Health::Current(_)) && view.nodes.values().all(|node| node.name != *name)
     }
 
     pub(super) fn current_extras(&self) -> Arc<ExtrasByNode> {

@@ -23,6 +23,7 @@ const RETRIES: ConstantBuilder = ConstantBuilder::new().with_delay(Duration::fro
 const LONGEST_FLUSH: Duration = Duration::from_secs(2);
 
 pub struct Events {
+    kube: Kube,
     queue: mpsc::Sender<Queued>,
     sender: JoinHandle<()>,
     recommendations: Recommendations,
@@ -50,7 +51,7 @@ impl Events {
     pub fn start(kube: &Kube, event_namespace: String) -> Self {
         let (queue, queued) = mpsc::channel(QUEUE_LENGTH);
         let sender = tokio::spawn(send_all(kube.clone(), event_namespace, queued));
-        Self { queue, sender, recommendations: Recommendations::default() }
+        Self { kube: kube.clone(), queue, sender, recommendations: Recommendations::default() }
     }
 
     pub fn notify(&self, group: &GroupName, notice: &Notice) {
@@ -60,7 +61,10 @@ impl Events {
     pub(crate) fn tell(&self, report: &Report) {
         for (group, news) in &report.news {
             self.announce(Subject::Group(group.clone()), news);
-            news.node().into_iter().for_each(|node| self.announce(Subject::Node(node.clone()), news));
+            // An instance that never joined goes by its id, and has no Node to tell.
+            if let Some(node) = news.node().filter(|node| !self.kube.lacks_node(node)) {
+                self.announce(Subject::Node(node.clone()), news);
+            }
         }
         report.cluster_news.iter().for_each(|news| self.announce(Subject::Daemon, news));
     }

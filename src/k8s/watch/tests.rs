@@ -109,3 +109,12 @@ async fn an_expired_version_is_no_failure_and_leads_to_a_new_list() {
     expect(&mut requests, &["list", "watch 1", "list", "watch 1", "list"]).await;
     assert_eq!(kube.nodes().await.unwrap().len(), 1);
 }
+
+#[tokio::test]
+async fn only_a_working_watch_says_that_a_node_does_not_exist() {
+    let (kube, _requests) = watching(Vec::new()).await;
+    let lacks = || ["n1", "i-2"].map(|name| kube.lacks_node(&name.into()));
+    assert_eq!(lacks(), [false, false]);
+    recovered(&kube).await;
+    assert_eq!(lacks(), [false, true]);
+}
