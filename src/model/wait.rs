@@ -1,7 +1,7 @@
 //! Why a group waits, and until when. [`Reason`]'s variants are fixed, so any further reason is a [`Why`].
 
 use super::{
-    InstanceType, Market, NodeName, Pause, Reason, RetreatCause, Timestamp, UnreadableRequests,
+    InstanceType, Market, Node, NodeName, Pause, Reason, RetreatCause, Timestamp, UnreadableRequests,
     workloads::{Obstacle, Unprepared},
 };
 
@@ -23,6 +23,9 @@ pub enum Why {
     /// A reason that counts as it is, told with its last cause.
     #[error("{reason}; last time, {cause}")]
     Explained { reason: Reason, cause: String },
+    /// A reason that names an instance, told with that instance's node.
+    #[error("{reason}: that is the node {node}")]
+    OnNode { reason: Reason, node: NodeName },
     #[error("its window ({window}) is closed, and {opens}")]
     OutsideWindow { window: String, opens: String },
     #[error("{0}")]
@@ -86,10 +89,17 @@ impl Why {
         }
     }
 
+    pub(crate) fn on_node(reason: Reason, node: Option<&Node>) -> Self {
+        match node {
+            Some(node) => Self::OnNode { reason, node: node.name.clone() },
+            None => reason.into(),
+        }
+    }
+
     /// The value of the `reason` label.
     pub fn label(&self) -> &'static str {
         match self {
-            Self::Core(reason) | Self::Explained { reason, .. } => reason.label(),
+            Self::Core(reason) | Self::Explained { reason, .. } | Self::OnNode { reason, .. } => reason.label(),
             other => other.into(),
         }
     }
@@ -97,7 +107,7 @@ impl Why {
     /// Whether somebody should look at it.
     pub fn is_warning(&self) -> bool {
         match self {
-            Self::Core(reason) | Self::Explained { reason, .. } => reason.is_warning(),
+            Self::Core(reason) | Self::Explained { reason, .. } | Self::OnNode { reason, .. } => reason.is_warning(),
             Self::UnreadableRequests(_) | Self::UnreadableReplace(_) => true,
             Self::OutsideWindow { .. } | Self::Paused(_) => false,
             Self::UnreadableClaim(_) | Self::TypeBarred(_) => true,
@@ -130,7 +140,7 @@ impl Why {
     /// The same as a [`Reason`], if there is one for it.
     pub fn core(&self) -> Option<&Reason> {
         match self {
-            Self::Core(reason) | Self::Explained { reason, .. } => Some(reason),
+            Self::Core(reason) | Self::Explained { reason, .. } | Self::OnNode { reason, .. } => Some(reason),
             _ => None,
         }
     }

@@ -182,7 +182,11 @@ fn the_page_names_every_metric_and_reason() {
     let metrics = families.iter().map(|family| family.name().trim_start_matches("minion_manager_"));
     let page = include_str!("../../docs/metrics.md");
     let names = metrics.chain(
-        Reason::VARIANTS.iter().chain(Why::VARIANTS).copied().filter(|name| !["core", "explained"].contains(name)),
+        Reason::VARIANTS
+            .iter()
+            .chain(Why::VARIANTS)
+            .copied()
+            .filter(|name| !["core", "explained", "on_node"].contains(name)),
     );
     let missing: Vec<_> = names.filter(|name| !page.contains(&format!("\n| `{name}` |"))).collect();
     assert!(missing.is_empty(), "docs/metrics.md has no row for {missing:?}");

@@ -38,7 +38,7 @@ pub fn serve(at: Situation<'_>, mode: &Mode, instance: Instance<'_>) -> Effects 
             evacuation.effects.and(Write::Urgent(evacuation.steps)).and(successor)
         }
         None if instance.is(Lifecycle::Standby) && !at.state.jobs.is_old(id) => {
-            Reason::UnexplainedStandby(id.clone()).into()
+            Why::on_node(Reason::UnexplainedStandby(id.clone()), instance.node).into()
         }
         None => Effects::none(),
     })
@@ -121,6 +121,15 @@ mod tests {
         let mut scene = Scene::new(1, "a:spot:taken").tagged("", "no-spot");
         scene.group().traits.capacity_rebalance = true;
         assert!(labels(&scene.decide()).contains(&"replacing"));
+    }
+
+    #[test]
+    fn somebody_elses_standby_is_told_with_its_node() {
+        for (members, names_it) in [("a:standby b", true), ("a:standby:nodeless b", false)] {
+            let waits = Scene::new(1, members).tagged("", "no-spot").decide().waits;
+            let why = &waits.iter().find(|wait| wait.why.label() == "unexplained_standby").unwrap().why;
+            assert_eq!((why.to_string().ends_with("that is the node a"), why.is_warning()), (names_it, true));
+        }
     }
 
     #[test]
