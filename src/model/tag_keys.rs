@@ -74,7 +74,8 @@ pub(crate) fn near_misses(tags: &Tags) -> impl Iterator<Item = UnreadableTag> {
 fn probably_meant(key: &str, value: &str) -> Option<Expected> {
     let typed = letters(key);
     // The one tag that is worth a false alarm, since overlooking it costs nodes.
-    if ["notterminate", "donotterminate"].contains(&typed.as_str()) {
+    let is_bare = ["notterminate", "donotterminate"].contains(&typed.as_str());
+    if is_bare || (typed.contains("minion") && typed.ends_with("terminate")) {
         return Some(OptionalTag::NotTerminate.did_you_mean());
     }
     // Every tag of every group comes by at each pass. Two slips leave a third of our name whole.
@@ -121,6 +122,10 @@ mod tests {
             "k8s_minion_manager/NotTerminate",
             "minion-manager/not-terminate",
             "not-terminate",
+            "k8s-minion-mgr/not-terminate",
+            "k8s-minion/not-terminate",
+            "minion-manger/do-not-terminate",
+            "minion-manager/never-terminate",
         ] {
             assert_eq!(said_of(key, "true"), Some(OptionalTag::NotTerminate.did_you_mean()), "{key}");
         }
@@ -136,6 +141,7 @@ mod tests {
             "k8s-minion-manager-owner",
             "minion-manager",
             "manager",
+            "janitor/do-not-terminate",
             "max-price",
         ] {
             assert_eq!(said_of(key, "true"), None, "{key}");
