@@ -4,11 +4,12 @@ use serde::Serialize;
 
 use crate::{
     cli::output::{BAD, GOOD, NOTABLE, PLAIN, Page, STRONG},
-    model::{CopyName, GroupName, Launch, NodeName, Record, Snapshot, Source, TAG, some_of},
+    model::{CopyName, GroupName, Launch, MixedPolicy, NodeName, Record, Source, TAG, some_of},
     plan::{
         GroupDecision,
         release::{self, Prospect, Refusal},
     },
+    reconcile::Memory,
 };
 
 #[derive(Serialize)]
@@ -18,6 +19,8 @@ pub struct Handover {
     launches: Option<String>,
     /// None if that is what it launches.
     owners_settings: Option<String>,
+    /// The owner's split, where `--keep-split` leaves another.
+    split_not_restored: Option<String>,
     copies: Vec<String>,
     hook: bool,
     record: bool,
@@ -34,16 +37,27 @@ pub struct Handover {
 }
 
 impl Handover {
-    pub fn new(snapshot: &Snapshot, plan: &GroupDecision, all_copies: &[Source], daemon_leads: bool) -> Self {
+    pub fn new(memory: &Memory, plan: &GroupDecision, all_copies: &[Source], daemon_leads: bool) -> Self {
+        let snapshot = &memory.snapshot;
         let Prospect { kept, planned, to_restore, refusal, is_done } = release::assess(snapshot, plan, daemon_leads);
         let name = &plan.name;
         let group = snapshot.groups.get(name).map(|observed| &observed.group);
+        let launch = group.map(|group| &group.launch);
+        let (to_restore, owners_split) = match (to_restore, launch) {
+            (Some(Launch::Mixed(owners)), Some(Launch::Mixed(current))) if memory.survey.keep_split => {
+                let restored = MixedPolicy { split: current.split, ..owners.clone() };
+                let owners_split = (owners.split != current.split).then_some(owners.split);
+                ((restored != *current).then_some(Launch::Mixed(restored)), owners_split)
+            }
+            _ => (to_restore.cloned(), None),
+        };
         let claimed =
             snapshot.nodes.values().filter(|node| node.marks.claim.as_ref().is_some_and(|it| it.group == *name));
         Self {
             name: name.clone(),
-            launches: group.map(|group| describe(&group.launch)),
-            owners_settings: to_restore.map(describe),
+            launches: launch.map(describe),
+            owners_settings: to_restore.as_ref().map(describe),
+            split_not_restored: owners_split.map(|split| split.to_string()),
             copies: copies_of(name, &snapshot.cluster, all_copies),
             hook: snapshot.details.hooks.value(name).map_or(planned.is_some_and(|it| it.hook), |hooks| hooks.ours),
             record: snapshot.records.contains_key(name),
@@ -68,6 +82,9 @@ impl Handover {
             say(NOTABLE, "grow", format!("desired by {}, {text}", self.grows_by));
         }
         self.owners_settings.iter().for_each(|original| say(GOOD, "restore", original.clone()));
+        if let Some(owners) = &self.split_not_restored {
+            say(NOTABLE, "keep", format!("its split; the owner's, {owners}, may make AWS replace nodes undrained"));
+        }
         self.copies.iter().for_each(|copy| say(GOOD, "delete", format!("our copy {copy}")));
         self.marked_nodes.iter().for_each(|node| say(GOOD, "unmark", format!("{node}, unless it is terminating")));
         if self.hook {

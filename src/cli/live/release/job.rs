@@ -34,11 +34,7 @@ impl<C: Cloud, K: Cluster + Store, T: Clock> Job<C, K, T> {
         }
         self.reconciler.release(self.left.clone());
         let plan = self.reconciler.forecast().await?;
-        Ok(plan
-            .groups
-            .iter()
-            .map(|plan| Handover::new(self.reconciler.snapshot(), plan, copies, daemon_leads))
-            .collect())
+        Ok(plan.groups.iter().map(|plan| Handover::new(&self.reconciler.memory, plan, copies, daemon_leads)).collect())
     }
 
     /// One pass, and what it has to tell. None once a fresh read shows nothing left to do.

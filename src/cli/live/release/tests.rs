@@ -185,3 +185,15 @@ fn keeping_the_split_gives_a_mixed_group_back_with_no_daemon_and_costs_no_node()
     assert!(state.records.is_empty() && !state.groups[0].hooks.ours);
     assert_eq!(state.groups[0].count(Market::Spot), 2);
 }
+
+#[test]
+fn a_preview_does_not_promise_the_split_that_it_will_not_restore() {
+    let world = scene::world(&[("api", Shape::Mixed(Split::ALL_ON_DEMAND))]);
+    scene::run_daemon(&world, HOUR);
+    let mut reconciler = scene::reconciler(&world);
+    reconciler.memory.survey.keep_split = true;
+    let groups = Simulation::finish(Job::new(reconciler, ["api".into()].into()).survey(&[], false)).unwrap();
+    let page = Page::of(|page| groups[0].write(page));
+    assert!(page.contains("its split; the owner's, on-demand base 0 and 100% above it"), "{page}");
+    assert!(!page.contains("restore"), "{page}");
+}
