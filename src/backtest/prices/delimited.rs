@@ -127,8 +127,9 @@ impl Table<'_> {
             (self.layout, self.stage, self.stray) = (named, Stage::Header { names: cells.clone(), line }, None);
             return Ok(false);
         }
+        self.skip_row_numbers(cells);
         let layout = if matches!(self.stage, Stage::Rows) { self.layout } else { self.layout.completed_by(cells) };
-        let aside = first.starts_with(['#', '`']) || ASIDES.contains(&&*bare(first));
+        let aside = first.starts_with(['#', '`']) || ASIDES.contains(&&*bare(first)) || is_row_count(cells);
         let full = cells.iter().filter(|cell| !trimmed(cell).is_empty()).count() >= layout.known_columns();
         let is_row = match self.stage {
             _ if layout.fits(cells) => true,
@@ -153,6 +154,21 @@ impl Table<'_> {
             (self.layout, self.stage) = (layout, Stage::Rows);
         }
         Ok(is_row)
+    }
+
+    /// pandas and R print each row's number in a first column that has no heading.
+    fn skip_row_numbers(&mut self, cells: &StringRecord) {
+        if let Stage::Header { names, .. } = &mut self.stage
+            && self.separator == b' '
+            && cells.len() == names.len() + 1
+            && cells.get(0).is_some_and(|first| first.parse::<u32>().is_ok())
+        {
+            let shifted: StringRecord = [""].into_iter().chain(&*names).collect();
+            let layout = Layout::named(&shifted);
+            if layout.fits(cells) {
+                (*names, self.layout) = (shifted, layout);
+            }
+        }
     }
 
     /// An open quote makes one cell of the rows that follow it.
@@ -187,6 +203,11 @@ fn split_cells(line: &str, separator: u8) -> Option<StringRecord> {
 
 fn split_lines(text: &str) -> impl Iterator<Item = &str> + Clone {
     text.lines().flat_map(|line| line.strip_suffix('\r').unwrap_or(line).split('\r'))
+}
+
+/// As a database's client or pandas ends a table: "(5 rows)", "5 rows in set", "[5 rows x 3 columns]".
+fn is_row_count(cells: &StringRecord) -> bool {
+    bare(cells.as_slice()).trim_start_matches(|c: char| c.is_ascii_digit()).starts_with("rows")
 }
 
 fn has_digit(text: &str) -> bool {

@@ -189,6 +189,20 @@ fn an_aligned_table_may_have_its_date_apart_and_words_that_mean_nothing_to_us() 
 }
 
 #[test]
+fn the_row_numbers_and_the_row_count_of_a_printed_table_change_nothing() {
+    assert_same_prices(
+        "             Timestamp          AZ  Price\n\
+         0  2025-03-02 10:00:00  eu-west-1a  0.040\n\
+         1  2025-03-13 15:30:00  eu-west-1a  1.125\n\
+         2  2025-03-02 11:00:00  eu-west-1b  0.050\n\n[3 rows x 3 columns]",
+    );
+    assert_same_prices(&format!("Price AZ Time\n{}", rows("12 PRICE ZONE TIME", "\n")));
+    assert_same_prices(&format!("time | az | price\n--+--+--\n{}\n(3 rows)", rows("TIME | ZONE | PRICE", "\n")));
+    let shortened = format!("Time AZ Price\n{}", rows("1 TIME ZONE PRICE", "\n...  ...  ...  ...\n"));
+    assert!(read(shortened, &filter()).unwrap_err().contains("line 3"));
+}
+
+#[test]
 fn later_rows_settle_dates_and_commas() {
     assert_same_prices(
         "Date;Time;AZ;Price\n02.03.2025;10:00;eu-west-1a;0,04\n13.03.2025;15:30;eu-west-1a;1,125\n\
