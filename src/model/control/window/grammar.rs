@@ -14,6 +14,9 @@ const DAYS_AFTER_HOURS: Expected = "it is unclear whether the first hours are fo
                                     their hours, as in Sat Sun 22:00-06:00, or in daily 22:00-06:00 Sat Sun";
 const VAGUE_HOURS: Expected =
     "it is unclear whether the hours run past midnight: write them as 09:00-17:00, 09:00-05:00 or 9am-5pm";
+const NO_HOURS: Expected = "daily and nightly need hours, as in daily 22:00-06:00; for all hours, write always";
+const VAGUE_WHOLE_DAYS: Expected =
+    "it is unclear which days are whole days: name them first, as in Sat Sun all day Mon-Fri 22:00-06:00";
 const NO_LENGTH: Expected = "its hours end when they start; for a whole day, write the day alone or 00:00-24:00";
 
 /// In minutes from the start of Monday. They may overlap, and run past the end of Sunday.
@@ -21,6 +24,8 @@ pub fn spans(mut words: &[Word]) -> Result<Vec<Range<u32>>, Expected> {
     match words {
         [] => return Err(INCOMPLETE),
         [Word::Never] => return Ok(Vec::new()),
+        [Word::AllDay] => return Ok(Vec::from_iter(Some(0..WEEK))),
+        [before @ .., Word::Daily] if matches!(before, [.., Word::Time(_)]) => words = before,
         _ => {}
     }
     let mut spans = Vec::new();
@@ -29,22 +34,42 @@ pub fn spans(mut words: &[Word]) -> Result<Vec<Range<u32>>, Expected> {
             spans.push(span);
             continue;
         }
-        let (mut days, mut hours) = (take_days(&mut words), take_hours(&mut words)?);
-        if days.is_empty() {
-            match words {
-                [] => days.extend(0..7),
-                [Word::Days(..), ..] => return Err(DAYS_AFTER_HOURS),
-                _ => return Err(INCOMPLETE),
-            }
-        }
-        if hours.is_empty() {
-            hours.push(0..DAY);
-        }
+        let (days, hours) = take_clause(&mut words)?;
         for day in days {
             spans.extend(hours.iter().map(|hours| day * DAY + hours.start..day * DAY + hours.end));
         }
     }
     Ok(spans)
+}
+
+/// Some days, and their hours.
+fn take_clause(words: &mut &[Word]) -> Result<(Vec<u32>, Vec<Range<u32>>), Expected> {
+    let (whole_before, daily_before) = (take(words, Word::AllDay), take(words, Word::Daily));
+    let mut days = take_days(words);
+    let is_daily = take(words, Word::Daily) || daily_before;
+    let whole_after = take(words, Word::AllDay);
+    let mut hours = if whole_after { Vec::new() } else { take_hours(words)? };
+    let is_whole = whole_before || whole_after;
+    if is_whole && (!hours.is_empty() || (days.is_empty() && !is_daily)) {
+        return Err(VAGUE_WHOLE_DAYS);
+    } else if is_daily && !is_whole && hours.is_empty() {
+        return Err(NO_HOURS);
+    }
+    if days.is_empty() {
+        match words {
+            _ if is_daily || words.is_empty() => days.extend(0..7),
+            [Word::Days(..), ..] => return Err(DAYS_AFTER_HOURS),
+            _ => return Err(INCOMPLETE),
+        }
+    }
+    if hours.is_empty() {
+        hours.push(0..DAY);
+    }
+    Ok((days, hours))
+}
+
+fn take(words: &mut &[Word], word: Word) -> bool {
+    words.strip_prefix(&[word]).map(|rest| *words = rest).is_some()
 }
 
 /// `Fri 22:00-Mon 06:00`, as AWS writes maintenance windows.

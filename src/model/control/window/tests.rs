@@ -37,6 +37,17 @@ fn other_ways_to_say_the_same() {
             "Mon-Fri 22:00-06:00 Sat Sun America/New_York",
             "weekdays from 10 p.m. to 6 a.m.; weekends (america/new_york)",
         ),
+        ("Mon-Fri 22:00-06:00 Sat Sun", "Mon-Fri 22:00-06:00, weekends 24/7"),
+        ("Mon-Fri 22:00-06:00 Sat Sun", "Sat-Sun all day, Mon-Fri 22:00-06:00"),
+        ("Mon-Fri 22:00-06:00 Sat Sun", "weekdays 22:00-06:00; all day on weekends"),
+        ("Mon-Fri 22:00-06:00", "Mon-Fri 22:00-06:00 nightly"),
+        ("Mon-Fri 22:00-06:00", "Mon-Fri daily 22:00-06:00"),
+        ("Mon-Sun 22:00-06:00 Sat Sun", "every night 22:00-06:00, Sat Sun"),
+        ("02:00-04:00 Europe/Berlin", "02:00-04:00 each day, Europe/Berlin"),
+        ("Mon-Sun", "all day, every day"),
+        ("22:00-24:00", "10 to midnight"),
+        ("12:00-18:00", "noon-6"),
+        ("00:00-06:00", "midnight-6"),
         ("09:00-17:00", "9-5pm"),
         ("22:00-06:00", "every day 10pm-6"),
         ("22:00-24:00", "10pm until midnight UTC"),
@@ -62,6 +73,10 @@ fn what_cannot_be_read_is_told_why() {
         ("Mno 02:00-04:00", "neither a day nor a time zone"),
         ("02:00-04:00 UTC Europe/Berlin", "two time zones"),
         ("22:00-06:00 Mon-Fri", "put days before"),
+        ("nightly", "need hours"),
+        ("Mon-Fri nightly", "need hours"),
+        ("Mon-Fri 22:00-06:00 always", "which days are whole"),
+        ("all day Sat Sun Mon-Fri 22:00-06:00", "which days are whole"),
         ("9-5", "past midnight"),
         ("02:00-02:00", "end when they start"),
         ("Mon 22:00", "a start and an end"),
@@ -89,6 +104,9 @@ fn spell_time(minute: u32, style: usize) -> String {
     let (hour, minute) = (minute / 60, minute % 60);
     let (twelve, half) = ((hour + 11) % 12 + 1, if hour < 12 { "am" } else { "pm" });
     match style {
+        6 if minute == 0 && hour % 12 == 0 => if hour == 0 { "midnight" } else { "noon" }.into(),
+        6 => format!("{twelve}.{minute:02} {}", half.replace('m', ".m.")),
+        7 => format!("{hour:02}:{minute:02}:00"),
         0 if minute == 0 => format!("{twelve}{half}"),
         0 | 1 => format!("{twelve}:{minute:02} {}", half.to_uppercase()),
         2 => format!("{hour:02}{minute:02}"),
@@ -111,7 +129,8 @@ proptest! {
     #[test]
     fn every_spelling_gives_the_same_spans(
         clauses in clauses(),
-        (days, times) in (0..4_usize, 0..6_usize),
+        (days, times) in (0..4_usize, 0..8_usize),
+        zone in select(&["", "UTC", "europe/berlin", "(America/New_York)"][..]),
         dash in select(&["-", " - ", "–", " — ", " to "][..]),
         comma in select(&[" ", ", ", ";", " and "][..]),
     ) {
@@ -127,8 +146,20 @@ proptest! {
                 }
             }
         }
-        let read = window(&clauses.iter().map(spell).join(comma));
+        let read = window(&format!("{} {zone}", clauses.iter().map(spell).join(comma)));
+        prop_assert_eq!(&read.zone, &TimeZone::get(zone.trim_matches(['(', ')'])).unwrap_or(TimeZone::UTC));
         prop_assert!((0..WEEK).map(|minute| read.spans.iter().any(|span| span.contains(&minute))).eq(expected), "{read}");
+    }
+
+    #[test]
+    fn bare_hours_are_those_of_the_24_hour_clock_or_are_refused(start in 0..24_u32, length in 1..24_u32) {
+        let end = (start + length) % 24;
+        for typed in [format!("{start}-{end}"), format!("{start}:00 to {end}:00")] {
+            match typed.parse::<Window>() {
+                Ok(read) => prop_assert_eq!(read.spans, window(&format!("{start:02}:00-{end:02}:00")).spans),
+                Err(_) => prop_assert!(start <= 12 && end < start, "{typed}"),
+            }
+        }
     }
 
     #[test]
@@ -147,7 +178,7 @@ proptest! {
     }
 
     #[test]
-    fn any_text_is_read_or_refused(text in "\\PC{0,30}|([0-9]{1,5}|[-:.h/+ ]|am|pm|Mon|sun|utc|never|é){0,12}") {
+    fn any_text_is_read_or_refused(text in "\\PC{0,30}|([0-9]{1,5}|[-:.h/+ ]|am|pm|Mon|sun|utc|never|é| daily | always ){0,12}") {
         if let Ok(window) = text.parse::<Window>() {
             let opening = window.next_opening(Timestamp::UNIX_EPOCH);
             prop_assert!(opening.is_none_or(|opening| window.is_open(opening.timestamp())));

@@ -7,6 +7,19 @@ use crate::model::Expected;
 const DAY_NAMES: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 const DASHES: [char; 8] = ['-', '\u{2010}', '\u{2011}', '\u{2012}', '\u{2013}', '\u{2014}', '\u{2212}', '~'];
 const PUNCTUATION: &str = ",;&()[]\"'";
+/// What is replaced, in this order, before the text is split into words.
+const PHRASES: [(&str, &str); 10] = [
+    ("24/7", "always"),
+    ("24x7", "always"),
+    ("all day", "always"),
+    ("all-day", "always"),
+    ("each ", "every "),
+    ("every day", "daily"),
+    ("every night", "nightly"),
+    ("a.m.", "am"),
+    ("p.m.", "pm"),
+    ("..", "-"),
+];
 
 const BAD_TIME: Expected = "a time of day is out of range; expected one from 00:00 to 24:00, or such as 10pm";
 const BAD_WORD: Expected = "a word in it is neither a day nor a time zone; expected days, hours and a zone, such as \
@@ -18,6 +31,10 @@ const BAD_ZONE: Expected =
 pub enum Word {
     /// The first and the last of them, from Monday as 0.
     Days(u32, u32),
+    /// Each of the days beside it, or without any, each day of the week.
+    Daily,
+    /// In place of hours: the whole of the days beside it.
+    AllDay,
     Time(Time),
     To,
     Never,
@@ -29,13 +46,13 @@ pub struct Time {
     pub minute: u32,
     /// Written like `5` or `9:30`, which may as well be in the afternoon.
     pub is_vague: bool,
-    /// Written with am or pm.
+    /// Written with am or pm, or as noon or midnight.
     pub is_twelve_hour: bool,
 }
 
 pub fn read(text: &str) -> Result<(Vec<Word>, TimeZone), Expected> {
     let (mut zone, mut rest) = (None, String::new());
-    for piece in text.split(|c: char| c.is_whitespace() || PUNCTUATION.contains(c)) {
+    for piece in text.split(|c: char| c.is_whitespace() || PUNCTUATION.contains(c)).filter(|piece| !piece.is_empty()) {
         match zone_named(piece) {
             Some(named) if zone.as_ref().is_some_and(|zone| *zone != named) => {
                 return Err("it names two time zones; give one, for all its hours");
@@ -45,8 +62,7 @@ pub fn read(text: &str) -> Result<(Vec<Word>, TimeZone), Expected> {
             None => rest += &format!("{} ", piece.to_lowercase()),
         }
     }
-    let spellings = [("24/7", "always"), ("24x7", "always"), ("a.m.", "am"), ("p.m.", "pm"), ("..", "-")];
-    let rest = spellings.iter().fold(rest, |text, (typed, plain)| text.replace(typed, plain));
+    let rest = PHRASES.iter().fold(rest, |text, (typed, plain)| text.replace(typed, plain));
     Ok((words(&rest)?, zone.unwrap_or(TimeZone::UTC)))
 }
 
@@ -90,11 +106,12 @@ fn words(mut text: &str) -> Result<Vec<Word>, Expected> {
 
 /// None for a word that only fills in.
 fn named(name: &str) -> Result<Option<Word>, Expected> {
-    let at = |hour: u32| Word::Time(Time { minute: hour * 60, is_vague: false, is_twelve_hour: false });
+    let at = |hour: u32| Word::Time(Time { minute: hour * 60, is_vague: false, is_twelve_hour: true });
     Ok(Some(match name {
-        "from" | "on" | "at" | "and" | "every" | "all" | "day" => return Ok(None),
+        "from" | "on" | "at" | "and" | "every" | "all" => return Ok(None),
         "to" | "until" | "till" | "through" | "thru" => Word::To,
-        "always" | "daily" | "everyday" | "nightly" => Word::Days(0, 6),
+        "always" => Word::AllDay,
+        "daily" | "everyday" | "nightly" => Word::Daily,
         "weekday" | "weekdays" => Word::Days(0, 4),
         "weekend" | "weekends" => Word::Days(5, 6),
         "never" => Word::Never,
