@@ -213,8 +213,10 @@ impl TryFrom<String> for PauseReason {
     type Error = Expected;
 
     fn try_from(text: String) -> Result<Self, Expected> {
-        let words: Vec<_> =
-            text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|w| !w.is_empty()).collect();
+        // These would turn the rest of a terminal's line around.
+        let sets_direction = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        let is_gap = |c: char| c.is_whitespace() || c.is_control() || sets_direction(c);
+        let words: Vec<_> = text.split(is_gap).filter(|word| !word.is_empty()).collect();
         let line = words.join(" ");
         let fits = (1..=LONGEST_REASON).contains(&line.chars().count());
         fits.then_some(Self(line)).ok_or("expected a few words, of at most 200 characters")
@@ -251,7 +253,7 @@ mod tests {
 
     #[test]
     fn format_1_is_read_and_written_back_without_what_has_run_out() {
-        let stored = r#"{"version": 1, "cluster": {"pause": {"since": "2027-01-15T07:00:00Z", "reason": "a\n\u001b\"b\""}},
+        let stored = r#"{"version": 1, "cluster": {"pause": {"since": "2027-01-15T07:00:00Z", "reason": "a\n\u001b\u202e\"b\""}},
             "groups": {"web": {"pause": {"since": "2027-01-15T07:00:00Z", "until": "2027-01-15T07:30:00Z"}}}}"#;
         let again = Requests::from_json(&Requests::from_json(stored).unwrap().to_json(NOW).unwrap()).unwrap();
         assert!(again.groups.is_empty());
