@@ -110,9 +110,16 @@ groups:
           summary: "Pods that were moved off a node of {{ $labels.group }} have not come back for 20 minutes."
           runbook_url: https://example.com/minion-manager/docs/alerts.md#minionmanagerworkloadsnotback
 
-      # Twice the time for which a Job may keep its node.
+      # Twice the time for which a Job may keep its node. No node is judged while its window is closed, so a block that
+      # has lasted counts on until the window opens again.
       - alert: MinionManagerNodeBlocked
-        expr: max by (group) (max_over_time(minion_manager_group_waiting{reason="node_blocked"}[20m])) == 1
+        expr: |
+          max by (group) (max_over_time(minion_manager_group_waiting{reason="node_blocked"}[20m])) == 1
+          or (
+            max by (group) (max_over_time(minion_manager_group_waiting{reason="outside_window"}[20m])) == 1
+            and on (group) ALERTS{alertname="MinionManagerNodeBlocked"}
+            and on (group) ALERTS{alertname="MinionManagerNodeBlocked"} offset 40m
+          )
         for: 12h
         labels:
           severity: warning

@@ -190,6 +190,24 @@ tests:
               summary: "A node of nodes has been kept from its replacement for 12 hours."
               runbook_url: https://example.com/minion-manager/docs/alerts.md#minionmanagernodeblocked
 
+  - name: a node that is blocked all through a short window fires, and one that is blocked for a moment does not
+    interval: 1m
+    input_series:
+      - { series: 'minion_manager_group_waiting{group="nodes",reason="node_blocked"}', values: 1x120 stale }
+      - { series: 'minion_manager_group_waiting{group="nodes",reason="outside_window"}', values: _x121 1x700 stale }
+      - { series: 'minion_manager_group_waiting{group="cron",reason="node_blocked"}', values: _x115 1x5 stale }
+      - { series: 'minion_manager_group_waiting{group="cron",reason="outside_window"}', values: _x121 1x800 }
+    alert_rule_test:
+      - { alertname: MinionManagerNodeBlocked, eval_time: 11h, exp_alerts: [] }
+      - alertname: MinionManagerNodeBlocked
+        eval_time: 13h
+        exp_alerts:
+          - exp_labels: { severity: warning, group: nodes }
+            exp_annotations:
+              summary: "A node of nodes has been kept from its replacement for 12 hours."
+              runbook_url: https://example.com/minion-manager/docs/alerts.md#minionmanagernodeblocked
+      - { alertname: MinionManagerNodeBlocked, eval_time: 15h, exp_alerts: [] }
+
   - name: one join timeout is quiet, and two fire
     interval: 1m
     input_series:
