@@ -17,7 +17,7 @@ use crate::{
         output::{FAINT, GOOD, NOTABLE, Output, PLAIN, Page, Report, STRONG, counted},
     },
     k8s::Kube,
-    model::{GroupName, InstanceId, Node, NodeName, Nodes, REPLACE_ANNOTATION, TAG, some_of},
+    model::{GroupName, InstanceId, Node, NodeName, Nodes, REPLACE_ANNOTATION, StoredRequests, TAG, Why, some_of},
     reconcile::{Cluster, Store},
 };
 
@@ -76,8 +76,7 @@ impl Replace {
     pub async fn run(self) -> anyhow::Result<()> {
         let kube = self.home.visit(if self.yes { Access::Write } else { Access::Read }).await?;
         let nodes = choose(&kube, &self.nodes).await?;
-        let pauses = kube.requests().await?.requests.iter().flat_map(PauseOf::all).collect();
-        let mut receipt = Receipt { nodes, requested: self.yes, taken_by: None, pauses, notes: Vec::new() };
+        let mut receipt = Receipt::new(nodes, self.yes, kube.requests().await?);
         if self.yes {
             self.ask(&kube, &mut receipt).await?;
         }
@@ -144,6 +143,16 @@ fn find<'a>(nodes: &'a Nodes, typed: &str) -> anyhow::Result<(&'a InstanceId, &'
     })
 }
 
+impl Receipt {
+    fn new(nodes: Vec<Chosen>, requested: bool, StoredRequests { requests, .. }: StoredRequests) -> Self {
+        let pauses = requests.iter().flat_map(PauseOf::all).collect();
+        // Once the request is made, the leader's reasons tell of it.
+        let damage = requests.err().filter(|_| !requested);
+        let notes = damage.map(|damage| format!("It would wait: {}.", Why::UnreadableRequests(damage)));
+        Self { nodes, requested, taken_by: None, pauses, notes: Vec::from_iter(notes) }
+    }
+}
+
 impl Report for Receipt {
     fn write(&self, page: &mut Page) {
         for Chosen { node, instance, ready, pods, group, waiting } in &self.nodes {
@@ -185,6 +194,15 @@ mod tests {
         cli::live::scene,
         sim::{Shape, Simulation},
     };
+
+    #[test]
+    fn a_preview_says_that_damaged_requests_would_hold_it_up() {
+        let world = scene::world(&[]);
+        let notes = || Receipt::new(Vec::new(), false, Simulation::finish(world.requests()).unwrap()).notes;
+        assert!(notes().is_empty());
+        world.change().operator.damage_requests();
+        assert!(matches!(&notes()[..], [note] if note.contains("minion-manager-requests is damaged")));
+    }
 
     #[test]
     fn a_node_is_chosen_once_however_it_is_named_and_one_wrong_name_chooses_none() {
