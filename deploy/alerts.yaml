@@ -48,7 +48,9 @@ groups:
 
       # The window spans a further attempt at the drain, which lasts up to --drain-timeout.
       - alert: MinionManagerNodeServingFromStandby
-        expr: max by (group) (max_over_time(minion_manager_group_waiting{reason="serving_from_standby"}[20m])) == 1
+        expr: |
+          max by (group) (max_over_time(minion_manager_group_waiting{reason="serving_from_standby"}[20m])) == 1
+          unless on (group) max_over_time(minion_manager_group_waiting{reason="paused"}[5m]) == 1
         for: 45m
         labels:
           severity: warning

@@ -208,6 +208,16 @@ tests:
               runbook_url: https://example.com/minion-manager/docs/alerts.md#minionmanagernodeblocked
       - { alertname: MinionManagerNodeBlocked, eval_time: 15h, exp_alerts: [] }
 
+  - name: a drain that a pause has stopped is neither failing nor stuck
+    interval: 1m
+    input_series:
+      - { series: 'minion_manager_group_waiting{group="nodes",reason="serving_from_standby"}', values: 1x120 }
+      - { series: 'minion_manager_group_waiting{group="nodes",reason="paused"}', values: 1x120 }
+      - { series: 'minion_manager_group_oldest_replacement_age_seconds{group="nodes"}', values: 0+60x120 }
+    alert_rule_test:
+      - { alertname: MinionManagerNodeServingFromStandby, eval_time: 2h, exp_alerts: [] }
+      - { alertname: MinionManagerReplacementStuck, eval_time: 2h, exp_alerts: [] }
+
   - name: one join timeout is quiet, and two fire
     interval: 1m
     input_series:
