@@ -50,7 +50,8 @@ impl Plan {
         let snapshot = reconciler.snapshot();
         let mut forecast = Forecast::new(snapshot, &decision, daemon);
         let really_tagged = decision.groups.iter().filter(|plan| !supposed.contains_key(&plan.name));
-        forecast.from_upstream = upstream::differences(snapshot, really_tagged, &viewpoint.settings);
+        let is_installed = !kube.upstream_leftovers().await.is_empty();
+        forecast.from_upstream = upstream::differences(snapshot, really_tagged, &viewpoint.settings, is_installed);
         forecast.commitments = CommitmentsView::of(&reconciler.memory);
         if decision.groups.is_empty() {
             forecast.advice = Some(names::why_no_groups(&aws, cluster).await?);

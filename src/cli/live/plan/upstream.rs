@@ -42,6 +42,7 @@ pub fn differences<'a>(
     snapshot: &Snapshot,
     plans: impl Iterator<Item = &'a GroupDecision>,
     settings: &Settings,
+    is_installed: bool,
 ) -> Vec<Difference> {
     let mut found = BTreeMap::<_, Vec<_>>::new();
     for plan in plans.filter(|plan| !snapshot.records.contains_key(&plan.name)) {
@@ -50,6 +51,14 @@ pub fn differences<'a>(
         for kind in kinds(&observed.group, &snapshot.cluster, spared) {
             found.entry(kind).or_default().push(plan.name.clone());
         }
+    }
+    for_its_users(found, is_installed)
+}
+
+/// Nothing, unless upstream is installed or seems to have made one of the launch configurations.
+fn for_its_users(found: BTreeMap<Kind, Vec<GroupName>>, is_installed: bool) -> Vec<Difference> {
+    if !is_installed && !found.contains_key(&Kind::LossyCopy) {
+        return Vec::new();
     }
     found.into_iter().map(|(kind, groups)| Difference { message: kind.to_string(), groups }).collect()
 }
@@ -111,6 +120,16 @@ mod tests {
             traits: GroupTraits::default(),
         };
         kinds(&group, "prod", spared)
+    }
+
+    #[test]
+    fn only_a_cluster_with_traces_of_upstream_gets_the_advice() {
+        let told = |kinds: &[Kind], is_installed| {
+            for_its_users(kinds.iter().map(|&kind| (kind, vec!["nodes".into()])).collect(), is_installed).len()
+        };
+        assert_eq!(told(&[Kind::Template], false), 0);
+        assert_eq!(told(&[Kind::Template], true), 1);
+        assert_eq!(told(&[Kind::Template, Kind::LossyCopy], false), 2);
     }
 
     #[test]
