@@ -133,7 +133,7 @@ fn a_mixed_groups_base_moves_before_its_node_enters_standby() {
     assert_eq!(
         writes(&plan(wishing(ON_DEMAND, "use-spot"), |_| ())),
         [
-            "add the drain hook",
+            "add the lifecycle hook minion-manager, to drain what AWS terminates",
             "protect 4 of its instances from scale-in",
             "set on-demand base 3 and 0% above it",
             "put i-00001 in standby"

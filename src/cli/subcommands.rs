@@ -11,7 +11,7 @@ Examples:
   minion-manager check --cluster-name prod     Is everything in place?
   minion-manager plan --cluster-name prod      What would it change?
   minion-manager --cluster-name prod           Run the daemon
-  minion-manager pause --reason incident       Stop its voluntary work now
+  minion-manager pause --reason incident       Stop replacing nodes now
 
 With flags and no subcommand, it is `run`. Its flags are also MINION_MANAGER_<FLAG> variables.";
 

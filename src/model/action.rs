@@ -59,15 +59,19 @@ impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Cloud(write) => write.fmt(f),
-            Self::Mark(node, None) => write!(f, "remove the cordon, taint and annotations that we put on {node}"),
+            Self::Mark(node, None) => {
+                write!(f, "remove the cordon, taint and annotations that minion-manager put on {node}")
+            }
             Self::Mark(node, Some(marking)) if marking.draining => write!(f, "cordon {node}"),
             Self::Mark(node, Some(marking)) if marking.role == Role::Waiting => {
-                write!(f, "steer new pods away from {node}")
+                write!(f, "taint {node} PreferNoSchedule until it is replaced")
             }
             Self::Mark(node, Some(Marking { role: Role::Keeper { .. }, .. })) => {
-                write!(f, "annotate {node} with the owner's on-demand settings, in case our record is lost")
+                write!(f, "back up the group's original on-demand share in an annotation on {node}")
             }
-            Self::Mark(node, Some(_)) => write!(f, "keep {node} schedulable and hidden from scale-down"),
+            Self::Mark(node, Some(_)) => {
+                write!(f, "keep {node} schedulable, and disable cluster-autoscaler's scale-down for it")
+            }
             Self::Evict(pod) => write!(f, "evict {pod}"),
             Self::ConfirmEmpty(instance) => write!(f, "confirm that {instance} is empty"),
         }
@@ -78,11 +82,11 @@ impl fmt::Display for CloudWrite {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::EnsureCopy(spec) => write!(f, "copy {} for {}", spec.from, spec.purchase.market()),
-            Self::DeleteCopy(copy) => write!(f, "delete our copy {}", copy.name()),
+            Self::DeleteCopy(copy) => write!(f, "delete the unused copy {}", copy.name()),
             Self::Update(update) => update.fmt(f),
             Self::Protect(instances) => write!(f, "protect {} of its instances from scale-in", instances.len()),
             Self::Unprotect(instances) => {
-                write!(f, "lift our scale-in protection from {} of its instances", instances.len())
+                write!(f, "remove the temporary scale-in protection from {} of its instances", instances.len())
             }
             Self::EnterStandby { instance, decrement: false } => write!(f, "put {instance} in standby"),
             Self::EnterStandby { instance, decrement: true } => {
@@ -90,9 +94,9 @@ impl fmt::Display for CloudWrite {
             }
             Self::ExitStandby(instance) => write!(f, "return {instance} to service"),
             Self::Terminate(instance) => write!(f, "terminate {instance}"),
-            Self::AddHook => f.write_str("add the drain hook"),
-            Self::RemoveHook => f.write_str("remove the drain hook"),
-            Self::Heartbeat(instance) => write!(f, "keep holding {instance}"),
+            Self::AddHook => f.write_str("add the lifecycle hook minion-manager, to drain what AWS terminates"),
+            Self::RemoveHook => f.write_str("remove the lifecycle hook minion-manager"),
+            Self::Heartbeat(instance) => write!(f, "delay the termination of {instance} while it is drained"),
             Self::CompleteHook(instance) => write!(f, "let AWS terminate {instance}"),
         }
     }

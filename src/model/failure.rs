@@ -21,9 +21,9 @@ pub enum ShortageCause {
     Price,
     #[strum(to_string = "the account's spot quota is used up; ask AWS to raise it")]
     Quota,
-    #[strum(to_string = "spot launches have stalled with no clear word from AWS")]
+    #[strum(to_string = "no spot instance launched within --launch-timeout, and AWS gives no clear cause")]
     Timeout,
-    #[strum(to_string = "AWS took the trial node back within --spot-soak-time")]
+    #[strum(to_string = "AWS reclaimed the first spot node within --spot-soak-time")]
     Reclaimed,
 }
 

@@ -12,11 +12,11 @@ pub(crate) enum Cause {
     Market,
     #[strum(to_string = "its instance type is no longer one of the group's")]
     Type,
-    #[strum(to_string = "it was launched from an older version of the owner's launch settings")]
+    #[strum(to_string = "it was launched from an older version of the group's launch settings")]
     Image,
     #[strum(to_string = "AWS has announced that it will reclaim it")]
     Interrupted,
-    #[strum(to_string = "the group has a node too many")]
+    #[strum(to_string = "the group has one node more than it needs")]
     Spare,
     #[strum(to_string = "it never joined the cluster")]
     NeverJoined,

@@ -16,14 +16,15 @@ pub enum News {
     /// A reason that did not hold at the last pass.
     #[error("{0}")]
     Waiting(Why),
-    #[error("the replacement of {0} is given up: {1}")]
+    #[error("the replacement of {0} was abandoned: {1}")]
     #[strum(serialize = "ReplacementFailed")]
     ReplacementBlocked(NodeName, Obstacle),
     #[error(
-        "we {0}, so workloads are less well protected; apply the current chart or deploy/mm.yaml to grant the right"
+        "minion-manager {0}, so workloads are less well protected; apply the current chart or deploy/mm.yaml to \
+         grant the right"
     )]
     MissingRight(String),
-    #[error("returning to the owner's launch settings, because {cause}: {detail}")]
+    #[error("the group returns to its original launch settings, because {cause}: {detail}")]
     OwnersSettingsRestored { cause: RetreatCause, detail: String },
     #[error("the Auto Scaling groups cannot be read, so nothing is changed until they can: {0}")]
     GroupsUnreadable(String),
@@ -35,7 +36,7 @@ pub enum News {
     CommitmentsIdle(String),
     #[error("{0}")]
     LedgerDamaged(String),
-    #[error("the ledger of savings cannot be written, and its figures wait in memory: {0}")]
+    #[error("the savings ledger cannot be written, so its figures are kept in memory for now: {0}")]
     LedgerUnwritten(String),
 }
 

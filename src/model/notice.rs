@@ -16,11 +16,11 @@ pub enum Notice {
     DrainStarted(NodeName),
     #[error("{0} was drained and terminated")]
     Replaced(NodeName),
-    #[error("the replacement of {0} is given up: {1}")]
+    #[error("the replacement of {0} was abandoned: {1}")]
     ReplacementFailed(NodeName, Setback),
     #[error("the drain of {node} failed, so it is uncordoned and keeps its pods: {cause}")]
     DrainFailed { node: NodeName, cause: String },
-    #[error("the spot trial failed: {0}")]
+    #[error("the attempt to move one node to spot failed: {0}")]
     TrialFailed(ShortageCause),
     #[error("falling back to on-demand: {0}")]
     FellBack(ShortageCause),
@@ -28,20 +28,24 @@ pub enum Notice {
     SpotResumed,
     #[error("AWS will reclaim {0} within two minutes: draining it now")]
     SpotWarning(InstanceId),
-    #[error("AWS sees a raised risk of reclaiming {0}; nothing is done before a warning")]
+    #[error("AWS sees a raised risk of reclaiming {0}; it is drained only if an interruption warning follows")]
     RebalanceRecommended(InstanceId),
-    #[error("AWS is terminating {0}: draining it while our hook holds it")]
+    #[error("AWS is terminating {0}: the lifecycle hook delays that while the node is drained")]
     HookHolds(InstanceId),
-    #[error("--drain-timeout is over, so AWS terminates {instance} with pods on it: {pods}")]
+    #[error("the drain took longer than --drain-timeout, so AWS terminates {instance} with pods on it: {pods}")]
     HookTimedOut { instance: InstanceId, pods: String },
     /// `times` is how often in a row, each within a day of the last.
-    #[error("something has put the owner's launch settings back (time {times} in a row); see docs/owners-tools.md")]
+    #[error(
+        "another tool or a person has restored the group's original launch settings ({times} in a row); see \
+         docs/owners-tools.md"
+    )]
     Reverted { times: u32 },
     #[error(
-        "the replacement was stopped after its new node had launched, so the group stays larger: desired {desired}, max {max}"
+        "the replacement was stopped after its new node had launched, so the group stays larger: its desired \
+         capacity is {desired} and its maximum size {max}"
     )]
     LeftLarger { desired: u32, max: u32 },
-    #[error("the group's record was lost: going on from our marks on nodes and copies")]
+    #[error("the group's ConfigMap was lost, and is rebuilt from its launch settings and its nodes' annotations")]
     RecordRebuilt,
 }
 
@@ -49,9 +53,9 @@ pub enum Notice {
 #[derive(Clone, Debug, PartialEq, thiserror::Error, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Setback {
-    #[error("there is no spot for it")]
+    #[error("no spot instance could be launched for it")]
     NoSpot,
-    #[error("no usable node came in time")]
+    #[error("no new node was usable within --join-timeout")]
     JoinTimeout,
     #[error("{0}")]
     Blocked(Blocker),
@@ -59,9 +63,9 @@ pub enum Setback {
     Stopped,
     #[error("AWS refuses to put it in standby")]
     Refused,
-    #[error("it is no longer wanted")]
+    #[error("the tags, prices or launch settings no longer call for it")]
     Cancelled,
-    #[error("AWS or somebody else has taken the node")]
+    #[error("AWS or somebody else has removed the node or taken it out of service")]
     Overtaken,
 }
 

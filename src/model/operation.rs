@@ -9,7 +9,7 @@ pub(crate) enum Operation {
     #[error("restart {0}")]
     Restart(WorkloadId),
     /// Sets our market label, or with None removes it.
-    #[error("{}", .1.map_or_else(|| format!("take our market label off {}", .0), |market| format!("label {} as {market}", .0)))]
+    #[error("{}", .1.map_or_else(|| format!("remove the market label from {}", .0), |market| format!("label {} as {market}", .0)))]
     Label(NodeName, Option<Market>),
 }
 

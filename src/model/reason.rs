@@ -11,46 +11,49 @@ pub enum Reason {
     // The group is left alone.
     #[error("no node is replaced while {0}")]
     UnreadableTag(UnreadableTag),
-    #[error("left alone: its ConfigMap record {0}")]
+    #[error("the group is left alone, because its ConfigMap record {0}")]
     UnreadableRecord(UnreadableRecord),
     #[error("no node is replaced, because the instance type {0} {1}")]
     UnusableType(InstanceType, TypeProblem),
-    #[error("left alone: its {0} does not exist")]
+    #[error("the group is left alone, because its {0} does not exist")]
     SourceMissing(Source),
-    #[error("left alone: it is a control plane, and --manage-control-plane is not set")]
+    #[error("the group is left alone, because it is a control plane and --manage-control-plane is not set")]
     ControlPlane,
-    #[error("left alone: a control plane of fewer than three nodes cannot spare one")]
+    #[error("the group is left alone, because a control plane of fewer than three nodes cannot spare one")]
     ControlPlaneTooSmall,
-    #[error("left alone: its instances are not nodes of this cluster")]
+    #[error("the group is left alone, because its instances are not nodes of this cluster")]
     NotNodes,
-    #[error("left alone: instance-manager switches it, on our recommendation events")]
+    #[error("the group is left alone, because instance-manager owns it; it only gets recommendation events")]
     InstanceManager,
     #[error(
-        "it is an EKS managed node group, so we never change its market or its launch template; the instance-types tag \
-         can change its types, if its Auto Scaling group has a mixed instances policy"
+        "it is an EKS managed node group, so its capacity type and its launch template are never changed; the \
+         instance-types tag can change its types, if its Auto Scaling group has a mixed instances policy"
     )]
     ManagedNodeGroup,
-    #[error("left alone: a group with a warm pool cannot launch spot")]
+    #[error("the group is left alone, because a group with a warm pool cannot launch spot")]
     WarmPool,
-    #[error("left alone: it targets a capacity reservation")]
+    #[error("the group is left alone, because it targets a capacity reservation")]
     CapacityReservation,
-    #[error("left alone: an AWS service operates it")]
+    #[error("the group is left alone, because an AWS service operates it")]
     Operator,
-    #[error("left alone: a change of its split would erase its distribution segments")]
+    #[error("the group is left alone, because a change of its on-demand share would erase its distribution segments")]
     DistributionSegments,
-    #[error("left alone: it is being deleted")]
+    #[error("the group is left alone, because it is being deleted")]
     Deleting,
-    #[error("left alone while its {0} process is suspended")]
+    #[error("the group is left alone while its {0} process is suspended")]
     Suspended(&'static str),
-    #[error("left alone while {0} is rolling it")]
+    #[error("the group is left alone while {0} is rolling it")]
     RolledByOthers(&'static str),
     #[error("--events-only is set, so nothing is changed")]
     EventsOnly,
-    #[error("its tag is gone but it still has our launch settings: `minion-manager release` gives the owner's back")]
+    #[error(
+        "the tag k8s-minion-manager is gone, but the group still has changed launch settings: `minion-manager \
+         release` restores the original ones"
+    )]
     NotReleased,
     #[error(
-        "the owner's {0} would make AWS replace running nodes undrained: first tag the group {wish} and let the daemon \
-         match the nodes to it, then remove the tag",
+        "restoring the original {0} would make AWS replace running nodes without a drain: first tag the group {wish} \
+         and wait until the daemon has replaced the nodes, then remove the tag",
         wish = if .0.percent == 100 { "no-spot" } else { "use-spot, with no on-demand-base or on-demand-percent," }
     )]
     ReleaseUnsafe(Split),
@@ -78,27 +81,30 @@ pub enum Reason {
     SpotHold(ShortageCause),
     #[error("the other nodes wait until the first spot node has run for --spot-soak-time")]
     Soaking,
-    #[error("launches fail for a cause that a change of market would not cure: {0}")]
+    #[error("launches fail for a reason that affects both spot and on-demand: {0}")]
     LaunchFailing(String),
     #[error("the instance type {new} has less {lacks} than {old}; pods may no longer fit")]
     SmallerType { new: InstanceType, old: InstanceType, lacks: &'static str },
 
     // Replacements.
-    #[error("not-terminate is set, so the nodes that do not match stay")]
+    #[error("the group has the not-terminate tag, so its running nodes are not replaced")]
     NotTerminate,
-    #[error("not-terminate is set, and this mixed group cannot launch on-demand without AWS replacing its spot nodes")]
+    #[error(
+        "the group has the not-terminate tag, and its mixed instances policy cannot launch on-demand without AWS \
+         replacing its spot nodes"
+    )]
     SpotNodesKept,
     #[error("the group is growing or shrinking")]
     Resizing,
     #[error("{0} cannot go: {1}")]
     NodeBlocked(NodeName, Blocker),
-    #[error("pods that we evicted have no node yet")]
+    #[error("evicted pods have not been scheduled yet")]
     PodsUnschedulable,
     #[error("over 20% of the cluster's nodes are not Ready")]
     ClusterUnhealthy,
     #[error("the control plane is not all Ready, or another of its nodes is being replaced")]
     ControlPlaneBusy,
-    #[error("--max-concurrent nodes are being replaced already")]
+    #[error("the cluster is already replacing as many nodes as --max-concurrent allows")]
     ConcurrencyLimit,
     #[error("a replacement has failed, so the next one waits")]
     BackingOff,
@@ -112,9 +118,9 @@ pub enum Reason {
     ServingFromStandby(NodeName),
     #[error("three nodes are in standby and cannot be drained, so no more replacements start")]
     TooManyParked,
-    #[error("{0} is in standby and we did not put it there, so it is left as it is")]
+    #[error("somebody else has put {0} in standby, so it is left as it is")]
     UnexplainedStandby(InstanceId),
-    #[error("max stays above the owner's {0} until desired has come down to that")]
+    #[error("the maximum size stays above its original {0} until the desired capacity has come down to that")]
     MaxRaised(u32),
 }
 
@@ -124,7 +130,9 @@ pub enum TypeProblem {
     Missing,
     #[error("cannot run the group's {0} image")]
     Architecture(SmolStr),
-    #[error("has no weight: the owner's weights follow neither vCPUs nor memory, so add it to their overrides")]
+    #[error(
+        "has no weight: the group's weights follow neither vCPUs nor memory, so add it to the group's own overrides"
+    )]
     Weight,
     #[error("cannot be named in a group whose capacity is counted in vCPUs or memory")]
     SizedByAttribute,
@@ -145,7 +153,7 @@ pub enum Blocker {
     LocalVolume(PodId),
     #[error("pod {0} has a volume in a zone where the group has no other usable node")]
     ZonalVolume(PodId),
-    #[error("it has scale-in protection that our record does not explain")]
+    #[error("it has scale-in protection that minion-manager has no record of setting")]
     Protected,
     #[error("somebody else has cordoned it or marked it for removal")]
     Cordoned,

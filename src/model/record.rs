@@ -206,7 +206,7 @@ impl Replacement {
 pub enum UnreadableRecord {
     #[error("has format {0}, which only a newer minion-manager reads: upgrade again")]
     Newer(u64),
-    #[error("is damaged ({0}): restore it, or delete it to go on from our marks on nodes and copies")]
+    #[error("is damaged ({0}): restore it, or delete it to have it rebuilt")]
     Damaged(String),
 }
 

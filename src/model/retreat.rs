@@ -24,8 +24,8 @@ pub(crate) struct Retreat {
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum RetreatCause {
-    #[strum(to_string = "no instance could be launched from ours")]
+    #[strum(to_string = "no instance could be launched from the changed settings")]
     LaunchesFail,
-    #[strum(to_string = "instances launched from ours did not join the cluster")]
+    #[strum(to_string = "instances launched from the changed settings did not join the cluster")]
     NodesDoNotJoin,
 }

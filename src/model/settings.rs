@@ -12,21 +12,21 @@ pub struct Settings {
     #[arg(default_value_t = Self::DEFAULT.refresh_interval_seconds, value_parser = clap::value_parser!(u32).range(1..=86_400))]
     pub refresh_interval_seconds: u32,
 
-    /// Send recommendation events and write nothing else
+    /// Only send the Events that recommend spot or on-demand; change no group and no node
     #[arg(long, env = "MINION_MANAGER_EVENTS_ONLY", value_parser = parse_switch)]
     pub events_only: bool,
 
-    /// Enter spot at or below this percentage of the on-demand price
+    /// Move to spot when it costs at most this percentage of the on-demand price
     #[arg(long, env = "MINION_MANAGER_ENTER_SPOT_AT", value_name = "PERCENT")]
     #[arg(default_value_t = Self::DEFAULT.enter_spot_at, value_parser = parse_percent)]
     pub enter_spot_at: u32,
 
-    /// Leave spot above this percentage of the on-demand price
+    /// Move back to on-demand when spot costs more than this percentage of the on-demand price
     #[arg(long, env = "MINION_MANAGER_LEAVE_SPOT_ABOVE", value_name = "PERCENT")]
     #[arg(default_value_t = Self::DEFAULT.leave_spot_above, value_parser = parse_percent)]
     pub leave_spot_above: u32,
 
-    /// Follow the tags alone, where the Pricing API cannot be reached
+    /// Read no prices and follow the tags alone, for where the Pricing API cannot be reached
     #[arg(long, env = "MINION_MANAGER_IGNORE_PRICES", value_parser = parse_switch)]
     pub ignore_prices: bool,
 
@@ -55,7 +55,7 @@ pub struct Settings {
     #[arg(default_value = "15m", value_parser = parse_duration)]
     pub drain_timeout: SignedDuration,
 
-    /// The wait after a failed replacement or drain; it doubles, up to an hour
+    /// How long to wait after a failed replacement or drain; it doubles, up to an hour
     #[arg(long, env = "MINION_MANAGER_RETRY_AFTER", value_name = "DURATION")]
     #[arg(default_value = "1m", value_parser = parse_duration)]
     pub retry_after: SignedDuration,
@@ -64,26 +64,26 @@ pub struct Settings {
     #[arg(long, env = "MINION_MANAGER_FALLBACK_AFTER", value_name = "DURATION", default_value = "0s")]
     pub fallback_after: Patience,
 
-    /// How long a group may be short with no word from AWS before that counts as a shortage
+    /// How long a group may stay below its desired capacity before its launches count as failed
     #[arg(long, env = "MINION_MANAGER_LAUNCH_TIMEOUT", value_name = "DURATION")]
     #[arg(default_value = "5m", value_parser = parse_duration)]
     pub launch_timeout: SignedDuration,
 
-    /// The wait before spot is tried again; it doubles while trials fail, up to 10 minutes
+    /// How long to wait before spot is tried again; it doubles while attempts fail, up to 10 minutes
     #[arg(long, env = "MINION_MANAGER_SPOT_RETRY_AFTER", value_name = "DURATION")]
     #[arg(default_value = "2m", value_parser = parse_duration)]
     pub spot_retry_after: SignedDuration,
 
-    /// How long the first spot node must live before the rest follow
+    /// How long a group's first spot node must run before its other nodes are replaced
     #[arg(long, env = "MINION_MANAGER_SPOT_SOAK_TIME", value_name = "DURATION")]
     #[arg(default_value = "5m", value_parser = parse_duration)]
     pub spot_soak_time: SignedDuration,
 
-    /// Nodes of one group replaced at once: a number, or a percentage of the group
+    /// How many nodes of one group are replaced at once: a number, or a percentage of the group
     #[arg(long, env = "MINION_MANAGER_MAX_SURGE", value_name = "AMOUNT", default_value = "1")]
     pub max_surge: Amount,
 
-    /// Nodes replaced at once in the whole cluster [default: 10% of the nodes, from 5 to 20]
+    /// How many nodes are replaced at once in the whole cluster [default: 10% of the nodes, from 5 to 20]
     #[arg(long, env = "MINION_MANAGER_MAX_CONCURRENT", value_name = "AMOUNT")]
     pub max_concurrent: Option<Amount>,
 
@@ -91,7 +91,7 @@ pub struct Settings {
     #[arg(long, env = "MINION_MANAGER_MANAGE_CONTROL_PLANE", value_parser = parse_switch)]
     pub manage_control_plane: bool,
 
-    /// Do not add the termination hook that lets us drain the nodes that AWS takes
+    /// Do not add the lifecycle hook that delays a termination by AWS until the node is drained
     #[arg(long, env = "MINION_MANAGER_NO_DRAIN_HOOK", value_parser = parse_switch)]
     pub no_drain_hook: bool,
 }

@@ -17,7 +17,7 @@ pub(crate) const MOST_LISTED_TYPES: usize = 20;
 #[command(next_help_heading = "Policy", about = None, long_about = None)]
 #[non_exhaustive]
 pub struct StandInOptions {
-    /// Give stand-in types to every use-spot group that has no instance-types tag
+    /// Let use-spot groups with no instance-types tag launch other types of the same size (stand-ins)
     #[arg(long, env = "MINION_MANAGER_AUTO_TYPES", value_parser = parse_switch)]
     pub auto_types: bool,
 

@@ -79,7 +79,7 @@ fn remember(view: &View<'_>) -> Remembered {
     let blank = || state::blank(&view.group.launch);
     let untouched = |effects| Remembered { state: blank(), effects, keeping: Keeping::Untouched };
     if let Some(what) = view.group.traits.unreadable {
-        let cause = format!("left alone: AWS describes its {what} in a way that we cannot read");
+        let cause = format!("the group is left alone, because AWS's description of its {what} cannot be read");
         return untouched(Reason::ReadFailed(cause).into());
     } else if view.settings.events_only {
         return untouched(Effects::none());

@@ -20,11 +20,14 @@ pub struct Prospect<'a> {
 pub enum Refusal {
     #[error("{0}")]
     Planner(Reason),
-    #[error("{}; or add --keep-split, which needs no daemon and leaves the split as it is", Reason::ReleaseUnsafe(*.0))]
+    #[error("{}; or add --keep-split, which needs no daemon and leaves the on-demand share as it is", Reason::ReleaseUnsafe(*.0))]
     SplitCostsNodes(Split),
-    #[error("the owner's {0} no longer exists: create it again, or point the group at other settings of yours")]
+    #[error("the original {0} no longer exists: create it again, or point the group at other settings of yours")]
     OriginalMissing(Source),
-    #[error("it is on a copy of ours whose original is unknown: point it at your own launch settings first")]
+    #[error(
+        "it launches from a copy that minion-manager made, and the original is unknown: point it at your own launch \
+         settings first"
+    )]
     OriginalUnknown,
     #[error(
         "none of its instances is a node of this cluster, and it has no record here: check the kubeconfig's context"

@@ -21,17 +21,21 @@ impl Counts {
     pub fn new(new: &Registrar) -> Result<Self> {
         Ok(Self {
             replacements: new.counters("replacements_total", &["group", "result"], "Node replacements by outcome.")?,
-            fallbacks: new.counters("fallbacks_total", &["group", "reason"], "Falls back from spot to on-demand.")?,
+            fallbacks: new.counters("fallbacks_total", &["group", "reason"], "Fallbacks from spot to on-demand.")?,
             interruptions: new.counters(
                 "interruptions_total",
                 &["group", "kind"],
-                "Signs that AWS is taking an instance, or may.",
+                "Spot warnings, rebalance recommendations and terminations by AWS.",
             )?,
-            failed_trials: new.counters("failed_trials_total", &["group"], "Spot trials that failed.")?,
+            failed_trials: new.counters(
+                "failed_trials_total",
+                &["group"],
+                "Failed attempts to move a group's first node to spot.",
+            )?,
             owner_reverts: new.counters(
                 "owner_reverts_total",
                 &["group"],
-                "Times that something put the owner's launch settings back.",
+                "Times that another tool restored a group's original launch settings.",
             )?,
             groups: HashSet::new(),
         })

@@ -46,7 +46,7 @@ pub fn read(input: Input, offset: u64, reading: &mut Reading) -> Result<(), Inpu
             Err(_) => Value { walk: &mut walk, may_be_row: true }.deserialize(&mut values),
         };
         if let Err(error) = result {
-            let remedy = "mend it there, or export the file again";
+            let remedy = "correct it there, or export the file again";
             return Err(walk.failure.unwrap_or_else(|| InputError::json(file, walk.line.get(), error, remedy)));
         }
     }

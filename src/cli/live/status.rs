@@ -39,7 +39,7 @@ pub struct Status {
     #[arg(value_parser = super::target::parse_group)]
     group: Option<GroupName>,
 
-    /// Also list the cluster's groups that lack our tag
+    /// Also list the cluster's groups that lack the tag k8s-minion-manager
     #[arg(long, env = "MINION_MANAGER_UNTAGGED", value_parser = parse_switch)]
     untagged: bool,
 
@@ -170,7 +170,7 @@ impl Report for StatusReport {
 
 impl StatusReport {
     fn write_groups(&self, page: &mut Page) {
-        let header = ["GROUP", "WISH", "LAUNCHES", "DESIRED", "SPOT", "ON-DEMAND", "COST/H", "SAVING/H", "STATE"];
+        let header = ["GROUP", "TAG", "LAUNCHES", "DESIRED", "SPOT", "ON-DEMAND", "COST/H", "SAVING/H", "STATE"];
         page.blank().table("", header, self.groups.iter().map(Row::cells));
         for row in self.groups.iter().filter(|_| self.with_nodes) {
             row.write_nodes(page.blank());

@@ -8,7 +8,7 @@ use crate::model::{SignedDuration, minutes, parse_duration, parse_switch};
 #[command(about = None, long_about = None)]
 #[non_exhaustive]
 pub struct WorkloadFlags {
-    /// How long evicted pods' successors may take to become Ready before the wait for them is a Warning
+    /// How long the pods that replace evicted ones may take to become Ready before a Warning is sent
     #[arg(long, env = "MINION_MANAGER_WORKLOAD_TIMEOUT", value_name = "DURATION")]
     #[arg(default_value = "10m", value_parser = parse_duration)]
     pub workload_timeout: SignedDuration,

@@ -10,7 +10,7 @@ use crate::model::{PodId, Timestamp};
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Obstacle {
-    #[error("it is marked {0}")]
+    #[error("it has the annotation or label {0}")]
     Kept(SmolStr),
     #[error(transparent)]
     Misfit(Misfit),

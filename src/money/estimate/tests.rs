@@ -70,7 +70,12 @@ fn a_group_saves_on_the_nodes_that_would_move() {
         (mixed(3), 80, Some(0), "its on-demand share"),
         (group("nodes"), 30, Some(0), "spot has cost 35% of on-demand"),
         (group("nodes").tagged("", "no-spot"), 80, Some(0), "it is tagged no-spot"),
-        (with_tag(group("nodes"), "k8s.io/role/master"), 80, Some(0), "left alone: it is a control plane"),
+        (
+            with_tag(group("nodes"), "k8s.io/role/master"),
+            80,
+            Some(0),
+            "the group is left alone, because it is a control plane",
+        ),
         (with_tag(group("nodes"), "eks:nodegroup-name"), 80, Some(0), "it is an EKS managed node group"),
         (unlisted, 80, None, "AWS gives no on-demand price for c5.large"),
     ] {

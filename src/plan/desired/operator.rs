@@ -58,7 +58,7 @@ pub fn end_back_offs(at: Situation<'_>, goal: &Goal) -> Effects {
     notes.tried_content = (is_backing_off || !state.jobs.is_empty()).then(|| content.into());
     notes.last_failure.take_if(|_| state.failures.is_none());
     notes.failed_drains.retain(|old, _| state.jobs.is_old(old));
-    let cause = if is_retried { "somebody has run retry" } else { "the owner's launch settings have changed" };
+    let cause = if is_retried { "somebody has run retry" } else { "the group's original launch settings have changed" };
     let is_news =
         is_mended || (is_retried && (is_backing_off || state.jobs.iter().any(|job| job.stage.retry().is_some())));
     Effects::of(Memo::Control(Box::new(notes)))

@@ -117,11 +117,11 @@ fn cause_of_timeout(old: Instance<'_>, drainage: &Drainage<'_>, can_spare: bool)
         Some(_) if !can_spare && !drainage.is_empty() => "the group has too little usable capacity for its pods".into(),
         Some(_) if !drainage.is_empty() => {
             let staying = some_of(drainage.remaining().into_iter().map(|pod| &pod.id));
-            format!("--drain-timeout is over, and it still runs {staying}")
+            format!("--drain-timeout has run out, and it still runs {staying}")
         }
         Some(_) if !is_cordoned(old) => "it could not be cordoned".into(),
         Some(_) if !can_spare => "the group has too little usable capacity to do without it".into(),
-        Some(_) => "--drain-timeout is over, and its volumes are still attached".into(),
+        Some(_) => "--drain-timeout has run out, and its volumes are still attached".into(),
     }
 }
 

@@ -31,13 +31,13 @@ pub struct StandIns {
 enum LeftOut {
     #[error(transparent)]
     Unsuitable(Miss),
-    #[error("it is barred, since two of its instances did not join")]
+    #[error("two of its instances did not join the cluster, so it is not launched for a day")]
     Barred,
     #[error("its spot price in the group's zones is unknown")]
     Unpriced,
-    #[error("its spot costs {0}% of on-demand in the owner's type, which is above --enter-spot-at")]
+    #[error("its spot costs {0}% of the on-demand price of the group's own type, which is above --enter-spot-at")]
     NotCheap(Decimal),
-    #[error("its spot costs {0}% of on-demand in the owner's type, which is above --leave-spot-above")]
+    #[error("its spot costs {0}% of the on-demand price of the group's own type, which is above --leave-spot-above")]
     Dear(Decimal),
     #[error("the list has {MOST_LISTED_TYPES} types already")]
     NoRoom,
@@ -82,7 +82,10 @@ impl StandIns {
         let (listed, mut left_out) = pick(priced, &before, room, view.settings);
         let cause = match barred.len() + left_out.len() {
             0 => "no other type of its size suits it; `minion-manager plan` says why",
-            _ => "the types that suit it are too dear, without a price or barred; `minion-manager plan` says which",
+            _ => {
+                "the types that suit it are too expensive, have no price or failed to join; `minion-manager plan` \
+                 says which"
+            }
         };
         left_out.extend(barred.into_iter().map(|name| (name, LeftOut::Barred)));
         left_out.extend(sifted.near_misses.into_iter().map(|(name, miss)| (name, LeftOut::Unsuitable(miss))));

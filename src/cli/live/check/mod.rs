@@ -28,7 +28,7 @@ Examples:
 It writes nothing, and exits with 1 on a failure. It takes its flags from the daemon, unless given others. The AWS rights
 that it tries are those of whoever runs it: the second example tries the daemon's.";
 
-/// Check credentials, rights, tags, the queue and the daemon, and say what to mend
+/// Check credentials, permissions, tags, the queue and the daemon, and say what to fix
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Check {

@@ -59,8 +59,9 @@ pub async fn await_taking(
         }
         ensure!(
             Instant::now() < deadline,
-            "the request stands, but the leader has not taken it within {patience:#}, so it may not hold yet; a daemon \
-             of version 0.1 or with --events-only takes none. See `kubectl -n {} logs deploy/minion-manager`",
+            "the request is stored, but the leader has not confirmed it within {patience:#}, so it may not be in \
+             effect; a daemon of version 0.1 or with --events-only ignores requests. See `kubectl -n {} logs \
+             deploy/minion-manager`",
             kube.namespace()
         );
         sleep(POLL).await;
@@ -78,7 +79,7 @@ async fn is_renewed(kube: &Kube, last_seen: Option<Timestamp>) -> Result<bool, F
 
 pub fn nobody_leads(kube: &Kube) -> String {
     format!(
-        "No daemon leads in the namespace {}. The request stands, and the next leader will follow it.",
+        "No daemon leads in the namespace {}. The request is stored, and the next leader will follow it.",
         kube.namespace()
     )
 }

@@ -34,7 +34,7 @@ Examples:
   minion-manager pause --reason 'incident 4711'     The whole cluster, until `resume`
   minion-manager pause nodes.prod --for 2h
 
-When it returns, no voluntary eviction follows. Fallback to on-demand and the drains of nodes that AWS takes go on.
+Once it returns, only nodes that AWS is terminating are drained. Fallback to on-demand still works.
 It needs only a kubeconfig.";
 
 const RESUME_EXAMPLES: &str = "\
@@ -49,9 +49,10 @@ Examples:
   minion-manager retry nodes.prod
   minion-manager retry                 Every group
 
-It ends back-offs, spot holds, barred types and the wait for workloads, once. It needs only a kubeconfig.";
+It ends the waits after a failed replacement, spot launch or instance type, and for evicted pods.
+It needs only a kubeconfig.";
 
-/// Stop voluntary work now: drains stop, and their nodes are uncordoned
+/// Stop replacing nodes now; nodes that were being drained are uncordoned
 #[derive(Args)]
 #[command(after_help = PAUSE_EXAMPLES)]
 pub struct Pause {
@@ -163,7 +164,8 @@ impl Request {
             let (unknown, mistakes): (Vec<_>, Vec<_>) = unknown_groups(&named, bulletin).unzip();
             if !unknown.is_empty() {
                 amend(&kube, false, |requests| unknown.iter().for_each(|group| requests.forget(group))).await?;
-                let others = if unknown.len() < self.groups.len() { " (the request holds for the others)" } else { "" };
+                let others =
+                    if unknown.len() < self.groups.len() { " (the request applies to the others)" } else { "" };
                 bail!("{}{others}", mistakes.join("; "));
             }
         } else if let Some(earlier) = read_bulletin(&kube).await? {
@@ -223,7 +225,8 @@ impl Report for Receipt {
         self.notes.iter().for_each(|note| _ = page.paragraph(NOTABLE, "", note));
         self.pauses.iter().for_each(|pause| pause.write(page));
         match (self.request, self.pauses.is_empty()) {
-            ("pause", _) => page.line(PLAIN, "No voluntary eviction follows. Fallback and forced drains go on."),
+            ("pause", _) => page
+                .line(PLAIN, "Only nodes that AWS is terminating are drained now. Fallback to on-demand still works."),
             ("resume", true) => page.line(PLAIN, "Nothing is paused."),
             (_, false) => page.line(PLAIN, "`resume` ends the cluster's pause, and `resume GROUP` a group's."),
             (_, true) => page,

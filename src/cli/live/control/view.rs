@@ -152,13 +152,14 @@ impl DaemonView {
             (Some(_), None) if self.other_cluster.is_none() => {
                 caveats.push((
                     false,
-                    "The leader has published no flags, so this judges by those given and the defaults.".into(),
+                    "The leader has published no flags, so this output uses the flags given here and the defaults."
+                        .into(),
                 ));
             }
             _ => {}
         }
         if let Some(flags) = self.other_flags.as_ref().filter(|flags| !flags.is_empty()) {
-            caveats.push((false, format!("This judges by other flags than the daemon's: {}.", some_of(flags))));
+            caveats.push((false, format!("This output uses other flags than the daemon does: {}.", some_of(flags))));
         }
         caveats
             .extend(self.leader_trouble.iter().map(|trouble| (true, format!("The leader's passes fail: {trouble}"))));

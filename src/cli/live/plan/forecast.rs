@@ -174,7 +174,7 @@ impl GroupForecast {
     }
 
     fn write(&self, page: &mut Page) {
-        page.part(STRONG, &self.name).line(FAINT, format_args!(" ({})", self.wish.unwrap_or("no wish")));
+        page.part(STRONG, &self.name).line(FAINT, format_args!(" ({})", self.wish.unwrap_or("no readable tag")));
         if self.changes.len() + self.under_way.len() + self.replacements.len() + self.waiting.len() == 0 {
             page.line(GOOD, "  nothing to do");
         }
@@ -199,7 +199,7 @@ impl GroupForecast {
             }
             for impact in workloads {
                 let (style, topic) =
-                    if impact.goes_dark().is_some() { (NOTABLE, "  goes dark  ") } else { (FAINT, "  stays up   ") };
+                    if impact.goes_dark().is_some() { (NOTABLE, "  downtime   ") } else { (FAINT, "  stays up   ") };
                 page.part(style, topic).line(PLAIN, format_args!("on {node}, {impact}"));
             }
         }

@@ -40,16 +40,16 @@ Examples:
 Remove the group's k8s-minion-manager tag first. Running nodes stay as they are.
 If any group is refused, nothing is written and it exits with 1.";
 
-/// Give groups back as their owner defined them, with nothing of ours left
+/// Restore groups' original launch settings, and remove what the daemon added
 #[derive(Args)]
 #[command(after_help = EXAMPLES, group = ArgGroup::new("which").required(true).args(["groups", "all"]))]
 pub struct Release {
-    /// The Auto Scaling groups to give back
+    /// The Auto Scaling groups to restore
     #[arg(value_name = "GROUP", value_parser = target::parse_group)]
     groups: Vec<GroupName>,
 
     // --all and --yes are never read from the environment, where they could be left behind.
-    /// Every group of the cluster that has our tag or a record
+    /// Every group of the cluster that has the tag k8s-minion-manager, or a ConfigMap of the daemon's
     #[arg(long)]
     all: bool,
 
@@ -57,7 +57,7 @@ pub struct Release {
     #[arg(long, short)]
     yes: bool,
 
-    /// Leave a mixed policy's split as it is, where the owner's would make AWS replace running nodes
+    /// Keep the present on-demand share, where restoring the original would make AWS replace running nodes
     #[arg(long, env = "MINION_MANAGER_KEEP_SPLIT", value_parser = parse_switch)]
     keep_split: bool,
 
@@ -150,7 +150,7 @@ impl Report for Outcome {
     /// The groups and the changes have been told as they came.
     fn write(&self, page: &mut Page) {
         match (self.groups.len(), self.released) {
-            (0, _) => page.line(PLAIN, "No group of this cluster has anything of ours."),
+            (0, _) => page.line(PLAIN, "No group of this cluster has anything to release."),
             (count, true) => page.blank().line(GOOD, format_args!("Released {}.", counted(count, "group"))),
             (_, false) => page.blank().line(FAINT, "This is a preview: nothing was written. Add --yes to release."),
         };
