@@ -3,7 +3,11 @@
 use futures_util::{FutureExt, future::join_all};
 
 use super::{
-    Aws, calls::Call, copies, ec2, group_state, groups, on_demand, sources, spot, types::DESCRIBE_TYPES, update, writes,
+    Aws,
+    calls::Call,
+    copies, ec2, group_state, groups, on_demand, sources, spot,
+    types::{DESCRIBE_OFFERINGS, DESCRIBE_TYPES},
+    update, writes,
 };
 use crate::{
     model::{CopyKind, Fault, FaultKind, GroupName, Platform, Product, Timestamp},
@@ -45,6 +49,7 @@ impl Aws {
         let templates = client.describe_launch_templates().max_results(5);
         let images = client.describe_images().filters(ec2::one_of("image-id", ["ami-00000000000000000"]));
         let types = client.describe_instance_types().max_results(5);
+        let offerings = client.describe_instance_type_offerings().max_results(5);
         let now = Timestamp::now();
         let mut results = join_all([
             probe(groups::DESCRIBE_GROUPS, groups::read(self, Selection::Named(&groups))).boxed_local(),
@@ -58,6 +63,7 @@ impl Aws {
             probe(sources::DESCRIBE_VERSIONS, sources::definition(self, &template)).boxed_local(),
             probe(spot::DESCRIBE_SPOT_PRICES, self.spot_history(&product, now)).boxed_local(),
             probe(DESCRIBE_TYPES, self.calls.send(DESCRIBE_TYPES, types.send())).boxed_local(),
+            probe(DESCRIBE_OFFERINGS, self.calls.send(DESCRIBE_OFFERINGS, offerings.send())).boxed_local(),
             probe(ec2::DESCRIBE_IMAGES, self.calls.send(ec2::DESCRIBE_IMAGES, images.send())).boxed_local(),
         ])
         .await;

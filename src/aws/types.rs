@@ -22,7 +22,7 @@ use crate::{
 };
 
 pub const DESCRIBE_TYPES: Call = Call("ec2:DescribeInstanceTypes");
-const DESCRIBE_OFFERINGS: Call = Call("ec2:DescribeInstanceTypeOfferings");
+pub const DESCRIBE_OFFERINGS: Call = Call("ec2:DescribeInstanceTypeOfferings");
 
 const TYPES_A_PAGE: i32 = 100;
 

@@ -7,7 +7,7 @@ use super::policy::{option_name, parse_cap, parse_types};
 use super::tag_keys::{OptionalTag, near_misses, no_such_tag};
 use super::{
     Exclusions, Expected, Market, Policy, SignedDuration, TAG, Tags, UnreadableTag, Window, parse_duration,
-    parse_percent, parse_switch, parse_wish,
+    parse_percent, parse_switch, parse_wish, wish_name,
 };
 
 /// A new tag needs a variant of [`OptionalTag`], a field here, its default in `without_options` and an arm in `set`.
@@ -35,6 +35,11 @@ impl Wishes {
             wishes.unreadable.extend(near_misses(tags));
             wishes
         }))
+    }
+
+    /// Takes a group without the main tag as `use-spot`, and overlooks misspelt keys.
+    pub fn once_tagged(tags: &Tags) -> Result<Self, UnreadableTag> {
+        Self::read(tags.get(TAG).unwrap_or(&wish_name(Market::Spot).into()), tags)
     }
 
     fn without_options(wish: Market) -> Self {
@@ -145,6 +150,13 @@ mod tests {
             assert_eq!(wishes.policy, read(&[good]).policy);
             assert_eq!(wishes.unreadable.iter().map(|tag| tag.key.as_str()).collect_vec(), [mistake[0].0]);
         }
+    }
+
+    #[test]
+    fn options_that_wait_for_the_main_tag_can_be_read() {
+        let tags = Tags::from([("k8s-minion-manager/on-demand-base".into(), "2".into())]);
+        let Policy { wish, on_demand_base, .. } = Wishes::once_tagged(&tags).unwrap().policy;
+        assert_eq!((wish, on_demand_base, Wishes::from_tags(&tags)), (Market::Spot, Some(2), None));
     }
 
     #[test]

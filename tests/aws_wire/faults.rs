@@ -132,6 +132,6 @@ async fn each_read_right_is_probed_with_one_call() {
     let mut calls: Vec<_> = server.requests().iter().map(|r| format!("{}:{}", r.service, r.action)).collect();
     rights.sort();
     calls.sort();
-    assert_eq!((rights.len(), &rights), (12, &calls));
+    assert_eq!((rights.len(), &rights), (13, &calls));
     assert!(UNTESTABLE_RIGHTS.iter().all(|right| !calls.iter().any(|call| call == right)));
 }

@@ -76,6 +76,9 @@ impl Savings {
             Format::Json => output::json(&statement)?,
             Format::Csv => statement.csv()?,
         })?;
+        if matches!(self.output, Format::Csv) && statement.rows.is_empty() {
+            output::warn(statement.coverage());
+        }
         statement.warnings().for_each(output::warn);
         self.report.map_or(Ok(()), |path| output::write_report(&path, &statement.page(cluster)))
     }

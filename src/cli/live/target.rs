@@ -23,17 +23,8 @@ pub struct Target {
     #[arg(value_parser = NonEmptyStringValueParser::new())]
     pub cluster_name: String,
 
-    /// The AWS region [default: that of the environment, the profile or the instance]
-    #[arg(long, env = "MINION_MANAGER_REGION", value_parser = parse_region)]
-    region: Option<String>,
-
-    /// The region whose Pricing API is asked for on-demand prices [default: the nearest that has one]
-    #[arg(long, env = "MINION_MANAGER_PRICING_REGION", value_name = "REGION", value_parser = parse_region)]
-    pricing_region: Option<String>,
-
-    /// The AWS profile
-    #[arg(long, env = "MINION_MANAGER_PROFILE")]
-    profile: Option<String>,
+    #[command(flatten)]
+    account: AwsFlags,
 
     /// The cloud; there is only one
     #[arg(long, env = "MINION_MANAGER_CLOUD", default_value = "aws", ignore_case = true)]
@@ -45,12 +36,35 @@ enum Provider {
     Aws,
 }
 
+/// Which account and region, for every subcommand that reads groups.
+#[derive(Args)]
+#[command(about = None, long_about = None)]
+pub struct AwsFlags {
+    /// The AWS region [default: that of the environment, the profile or the instance]
+    #[arg(long, env = "MINION_MANAGER_REGION", value_parser = parse_region)]
+    region: Option<String>,
+
+    /// The region whose Pricing API is asked for on-demand prices [default: the nearest that has one]
+    #[arg(long, env = "MINION_MANAGER_PRICING_REGION", value_name = "REGION", value_parser = parse_region)]
+    pricing_region: Option<String>,
+
+    /// The AWS profile
+    #[arg(long, env = "MINION_MANAGER_PROFILE")]
+    profile: Option<String>,
+}
+
+impl AwsFlags {
+    pub async fn connect(&self, cluster: &str, fence: Fence, on_call: CallObserver) -> Result<Aws, Fault> {
+        let (cluster, region, profile) = (cluster.into(), self.region.clone(), self.profile.clone());
+        let aws = Aws::connect(aws::Connection { region, profile, cluster, fence, on_call }).await?;
+        Ok(aws.with_pricing_region(self.pricing_region.as_deref()))
+    }
+}
+
 impl Target {
     pub async fn aws(&self, fence: Fence, on_call: CallObserver) -> Result<Aws, Fault> {
-        let Self { cluster_name, region, pricing_region, profile, cloud: Provider::Aws } = self;
-        let (cluster, region, profile) = (cluster_name.clone(), region.clone(), profile.clone());
-        let aws = Aws::connect(aws::Connection { region, profile, cluster, fence, on_call }).await?;
-        Ok(aws.with_pricing_region(pricing_region.as_deref()))
+        let Self { cluster_name, account, cloud: Provider::Aws } = self;
+        account.connect(cluster_name, fence, on_call).await
     }
 
     pub async fn kube(&self, fence: Fence) -> Result<Kube, Fault> {
@@ -103,7 +117,7 @@ pub enum Access {
 }
 
 impl Access {
-    fn fence(self) -> Fence {
+    pub fn fence(self) -> Fence {
         Arc::new(move || self == Self::Write)
     }
 }

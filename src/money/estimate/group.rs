@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use crate::{
     model::{
-        Commitments, Fault, Group, GroupName, InstanceType, Market, Member, Price, Product, Reason, Snapshot, TAG,
-        ZonePrices, as_number, clusters_named,
+        Commitments, Fault, Group, GroupName, InstanceType, Market, Member, Product, Reason, Snapshot, TAG, ZonePrices,
+        as_number, clusters_named, mean_over_zones,
     },
     plan::{
         commitments::{Movable, Terms},
@@ -43,6 +43,9 @@ pub(crate) struct GroupEstimate {
     #[serde(serialize_with = "as_number")]
     pub monthly_saving: Option<Decimal>,
     pub stand_ins: Vec<InstanceType>,
+    /// False for a group that we leave alone, and where a read failed.
+    #[serde(skip)]
+    pub knows_stand_ins: bool,
     pub obstacle: Option<String>,
     /// The command that tags it, where that would save anything.
     pub command: Option<String>,
@@ -62,6 +65,8 @@ enum Obstacle {
     TooDear(Decimal),
     #[error("AWS gives no {0} price for {1} in its zones")]
     Unpriced(Market, InstanceType),
+    #[error("AWS describes its {0} in a way that we cannot read")]
+    Unreadable(&'static str),
 }
 
 /// With the group's on-demand nodes, if it would move any.
@@ -70,7 +75,7 @@ pub(super) fn estimate(account: &Account, group: &Group, enter_spot_at: u32) -> 
     let (today, outcome) = (spending(snapshot, group), hourly_saving(account, group, enter_spot_at));
     let saving = match &outcome {
         Ok((saving, _)) => Some(*saving),
-        Err(Obstacle::Unpriced(..)) => None,
+        Err(Obstacle::Unpriced(..) | Obstacle::Unreadable(_)) => None,
         Err(_) => Some(Decimal::ZERO),
     };
     let is_worth_a_tag = saving > Some(Decimal::ZERO) && !group.tags.contains_key(TAG);
@@ -83,6 +88,7 @@ pub(super) fn estimate(account: &Account, group: &Group, enter_spot_at: u32) -> 
         monthly_cost: (today.unpriced == 0 && group.traits.unreadable.is_none()).then(|| today.cost * HOURS_A_MONTH),
         monthly_saving: saving.map(|saving| saving * HOURS_A_MONTH),
         stand_ins: account.stand_ins.get(&group.name).cloned().unwrap_or_default(),
+        knows_stand_ins: account.stand_ins.contains_key(&group.name),
         obstacle: outcome.as_ref().err().map(Obstacle::to_string),
         command: is_worth_a_tag.then(|| tagging_command(&group.name, &account.region)),
     };
@@ -91,6 +97,9 @@ pub(super) fn estimate(account: &Account, group: &Group, enter_spot_at: u32) -> 
 
 fn hourly_saving(account: &Account, group: &Group, enter_spot_at: u32) -> Result<(Decimal, Movable), Obstacle> {
     let snapshot = &account.snapshot;
+    if let Some(what) = group.traits.unreadable {
+        return Err(Obstacle::Unreadable(what));
+    }
     let terms = Terms::of(snapshot, group, false)?.ok_or(Obstacle::NoSpot)?;
     let is_spot = |member: &Member| snapshot.machines.get(&member.id).is_some_and(|it| it.market == Market::Spot);
     let mut movable = terms.movable(snapshot, group);
@@ -107,19 +116,14 @@ fn hourly_saving(account: &Account, group: &Group, enter_spot_at: u32) -> Result
         let platform = snapshot.machines.get(&member.id).map(|machine| machine.platform).unwrap_or_default();
         let product = Product { instance_type: instance_type.clone(), platform };
         list += snapshot.catalog.on_demand_prices.value(&product).ok_or_else(|| unpriced(Market::OnDemand))?.dollars();
-        spot += mean_over_zones(account, group, &product).ok_or_else(|| unpriced(Market::Spot))?;
+        let in_zone = |zone: &_| Some(account.mean_spot_prices.get(&product)?.get(zone)?.dollars());
+        spot += mean_over_zones(&group.zones, in_zone).ok_or_else(|| unpriced(Market::Spot))?;
     }
     match (spot * Decimal::ONE_HUNDRED).checked_div(list) {
         None if !movable.nodes.is_empty() => Err(Obstacle::Share),
         Some(percent) if percent > enter_spot_at.into() => Err(Obstacle::TooDear(percent.ceil())),
         _ => Ok((now - spot, movable)),
     }
-}
-
-fn mean_over_zones(account: &Account, group: &Group, product: &Product) -> Option<Decimal> {
-    let zones = account.mean_spot_prices.get(product)?;
-    let prices: Vec<_> = group.zones.iter().filter_map(|zone| zones.get(zone).copied().map(Price::dollars)).collect();
-    prices.iter().sum::<Decimal>().checked_div(prices.len().into())
 }
 
 /// The AWS CLI's shorthand has no room for some of what a name may hold, so such a name goes as quoted JSON.

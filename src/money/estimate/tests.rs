@@ -67,6 +67,7 @@ fn a_group_saves_on_the_nodes_that_would_move() {
     for (spec, enter_spot_at, saving, obstacle) in [
         (group("nodes"), 80, Some(13666), ""),
         (mixed(1), 80, Some(9110), ""),
+        (with_tag(group("nodes"), "k8s-minion-manager/on-demand-base"), 80, Some(9110), ""),
         (mixed(3), 80, Some(0), "its on-demand share"),
         (group("nodes"), 30, Some(0), "spot has cost 35% of on-demand"),
         (group("nodes").tagged("", "no-spot"), 80, Some(0), "it is tagged no-spot"),
@@ -98,6 +99,14 @@ fn idle_commitments_come_off_the_total_and_unread_ones_are_not_a_zero() {
     };
     assert_eq!(totals(Ok(reserved)), [Some(13666), Some(7008), Some(6658)]);
     assert_eq!(totals(Err(Fault::new(FaultKind::Denied, "denied"))), [Some(13666), None, Some(13666)]);
+}
+
+#[test]
+fn a_group_that_cannot_be_read_has_no_figures() {
+    let mut account = account(vec![group("nodes")], Ok(Commitments::default()));
+    account.snapshot.groups.values_mut().for_each(|observed| observed.group.traits.unreadable = Some("size"));
+    let cells = Estimate::new(&account, 80).groups[0].cells();
+    assert_eq!(cells[3..], ["unknown", "unknown", "unknown", "-"]);
 }
 
 #[test]

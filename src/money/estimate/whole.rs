@@ -37,7 +37,8 @@ pub(crate) struct Estimate {
 }
 
 impl Estimate {
-    pub const HEADINGS: [&str; 6] = ["Group", "On-demand", "Spot", "Cost a month", "Saving a month", "Stand-ins"];
+    pub const HEADINGS: [&str; 7] =
+        ["Group", "On-demand nodes", "Spot nodes", "Cost a month", "Cost on spot", "Saving a month", "Stand-ins"];
 
     pub fn new(account: &Account, enter_spot_at: u32) -> Self {
         let (mut groups, mut moving) = (Vec::new(), BTreeMap::new());
@@ -99,14 +100,15 @@ impl Estimate {
 
 impl GroupEstimate {
     /// What goes under the headings.
-    pub fn cells(&self) -> [String; 6] {
+    pub fn cells(&self) -> [String; 7] {
         [
             self.name.to_string(),
             self.on_demand_nodes.to_string(),
             self.spot_nodes.to_string(),
             dollars(self.monthly_cost),
+            dollars(self.monthly_cost.zip(self.monthly_saving).map(|(cost, saving)| cost - saving)),
             dollars(self.monthly_saving),
-            self.stand_ins.len().to_string(),
+            if self.knows_stand_ins { self.stand_ins.len().to_string() } else { "-".into() },
         ]
     }
 }
@@ -115,6 +117,11 @@ fn notes(account: &Account, groups: &[GroupEstimate], idle: Option<Decimal>) -> 
     let commitments = match &account.commitments {
         Err(fault) => {
             format!("Reserved Instances and Savings Plans are not taken off, as they cannot be read: {fault}.")
+        }
+        Ok(_) if idle.is_none() => {
+            "Spot would leave Reserved Instances or Savings Plans idle. They are not taken off, \
+                                    as a price is missing."
+                .into()
         }
         Ok(_) if idle != Some(Decimal::ZERO) => format!(
             "Spot would leave Reserved Instances or Savings Plans idle that cover {} a month. That is taken off the \

@@ -145,6 +145,40 @@ fn a_part_that_cannot_be_read_is_reported_and_kept_and_the_rest_adds_up() {
 }
 
 #[test]
+fn a_ledger_that_is_removed_under_its_leader_gets_its_tags_again() {
+    let books = Books::of(&[("web", "a")]);
+    let mut keeper = books.term(0, HOUR);
+    for hour in 2..=4 {
+        if hour == 3 {
+            books.world.change().ledger.clear();
+        }
+        books.observe(&mut keeper, [hour * HOUR]);
+        assert!(books.write(&mut keeper, hour * HOUR));
+    }
+    assert_eq!(books.hours("tag:team", 4 * HOUR), "a 2.0; 2.0");
+}
+
+#[test]
+fn a_day_that_nobody_observed_is_named_and_has_a_row_without_figures_in_the_csv() {
+    let books = Books::of(&[("web", "a")]);
+    books.term(0, HOUR);
+    books.term(2 * DAY, 2 * DAY + HOUR);
+    let statement = books.statement("day", 2 * DAY + HOUR);
+    assert_eq!(statement.csv().unwrap().lines().nth(2), Some("2026-01-02,,,,,,,24.0,\"list prices, not billed\""));
+    assert!(statement.notes().contains(&"The ledger has nothing for 2026-01-02.".into()));
+    assert_eq!(books.statement("month", 2 * DAY + HOUR).csv().unwrap().lines().count(), 2);
+}
+
+#[test]
+fn an_empty_statement_says_why() {
+    let books = Books::of(&[]);
+    assert!(books.statement("group", HOUR).coverage().starts_with("There is no ledger"));
+    books.put("2026-01-02-1", "");
+    assert_eq!(books.statement("group", HOUR).coverage(), "Nobody observed this period.");
+    assert_eq!(books.statement("group", DAY + HOUR).coverage(), "Nothing can be read of this period.");
+}
+
+#[test]
 fn a_copy_of_a_part_under_another_name_adds_nothing() {
     let books = Books::of(&[("web", "a")]);
     books.term(0, HOUR);

@@ -94,6 +94,10 @@ impl Writer {
         });
         let (name, revision, text) =
             extended.filter(|(.., text)| text.len() <= MOST_BYTES).unwrap_or_else(|| (end.next, None, encode(&new)));
+        if revision.is_none() {
+            // Somebody may have removed the ledger, and the list of tags with it.
+            self.listed = None;
+        }
         self.waiting.sheets.insert(0, new);
         self.is_first_sent = true;
         store.save_part(&name.to_string(), text, revision.as_ref()).await?;

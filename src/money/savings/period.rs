@@ -42,13 +42,15 @@ impl Period {
     }
 }
 
-/// A date in any usual order that is not ambiguous, `today`, `yesterday`, or so many days ago.
+/// A date in any usual order that is not ambiguous, `today`, `yesterday`, or so many days or weeks ago.
 pub(crate) fn parse_day(text: &str, today: Date) -> Result<Date, String> {
     let text = text.trim().to_lowercase();
     let text = ["t00:00:00z", "t00:00:00", " 00:00:00"].iter().find_map(|end| text.strip_suffix(end)).unwrap_or(&text);
     let ago = |days: u16| Ok(today.saturating_sub(i32::from(days).days()));
+    let units = [("days", 1), ("day", 1), ("d", 1), ("weeks", 7), ("week", 7), ("w", 7)];
+    let span = text.trim_end_matches("ago").trim_end();
     let count =
-        ["days ago", "day ago", "days", "d"].iter().find_map(|unit| text.strip_suffix(unit)?.trim().parse().ok());
+        units.iter().find_map(|(unit, days)| span.strip_suffix(unit)?.trim().parse::<u16>().ok()?.checked_mul(*days));
     match (text, count) {
         ("today", _) => return ago(0),
         ("yesterday", _) => return ago(1),
@@ -137,6 +139,7 @@ mod tests {
         for text in typed.split('|') {
             assert_eq!(parse_day(text, TODAY), Ok(date(2026, 12, 15)), "{text}");
         }
+        assert_eq!(["2w", "2 weeks ago"].map(|text| parse_day(text, TODAY).ok()), [Some(date(2026, 12, 31)); 2]);
         assert_eq!(parse_day("Yesterday", TODAY), Ok(date(2027, 1, 13)));
         assert_eq!(parse_day("2026-1-3", TODAY), parse_day("3rd January 2026", TODAY));
     }

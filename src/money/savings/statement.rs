@@ -70,6 +70,7 @@ pub(crate) enum Key {
 pub(crate) struct Day {
     pub figures: Figures,
     pub unobserved_millis: u64,
+    pub is_recorded: bool,
 }
 
 #[derive(Debug)]
@@ -83,6 +84,8 @@ pub struct Statement {
     /// The first and the last moment that the ledger has of the period.
     pub(crate) recorded: Option<(Timestamp, Timestamp)>,
     pub(crate) unreadable: Vec<String>,
+    /// Whether the cluster's ledger has any day, in the period or not.
+    pub(crate) has_ledger: bool,
 }
 
 impl Statement {
@@ -97,8 +100,9 @@ impl Statement {
             Series::Tags(month) => by_tag && (first.first_of_month()..=last).contains(&month),
             Series::Day(day) => (first..=last).contains(&day),
         };
+        let has_ledger = index.first_day().is_some();
         let mut statement =
-            Self { by, first, last, rows: BTreeMap::new(), days, recorded: None, unreadable: Vec::new() };
+            Self { by, first, last, rows: BTreeMap::new(), days, recorded: None, unreadable: Vec::new(), has_ledger };
         let mut keys = HashMap::new();
         let take = |part| match part {
             Part::Tags(list) => keys.extend(list.tags.into_iter().map(|(digest, tags)| (digest, statement.tag(&tags)))),
@@ -129,18 +133,25 @@ impl Statement {
             *self.rows.entry(key(group, tags)).or_default() += figures;
             day.figures += figures;
         }
+        day.is_recorded = true;
         day.unobserved_millis = day.unobserved_millis.saturating_sub(sheet.observed_millis);
         let (from, until) = self.recorded.unwrap_or((sheet.from, sheet.until));
         self.recorded = Some((from.min(sheet.from), until.max(sheet.until)));
     }
 
     /// The row that a whole day belongs to, if the rows are stretches of time.
-    fn key_of(&self, day: Date) -> Option<Key> {
+    pub(crate) fn key_of(&self, day: Date) -> Option<Key> {
         match self.by {
             By::Day => Some(Key::Named(day.to_smolstr())),
             By::Month => Some(Key::Named(day.strftime("%Y-%m").to_smolstr())),
             By::Group | By::Tag(_) => None,
         }
+    }
+
+    /// The days that the ledger lacks, between the first and the last that it has.
+    pub(crate) fn gaps(&self) -> impl Iterator<Item = Date> {
+        let is_between = |day| self.recorded.is_some_and(|(from, until)| (from..until).contains(&start_of(day)));
+        self.days.iter().filter(move |(date, day)| !day.is_recorded && is_between(**date)).map(|(date, _)| *date)
     }
 
     pub(crate) fn total(&self) -> Figures {

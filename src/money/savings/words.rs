@@ -1,9 +1,11 @@
 //! A statement in words and numbers, as the terminal, the CSV, the JSON and the page all give it.
 
+use itertools::Itertools;
 use serde::{Serialize, Serializer};
 
 use super::statement::{By, Key, Statement};
 use crate::{
+    model::some_of,
     money::{
         LIST_PRICES,
         ledger::figures::{self, Figures, hours},
@@ -130,21 +132,33 @@ impl Statement {
         format!("The cluster {cluster}, from {first} to {last}, in UTC.")
     }
 
-    pub(crate) fn notes(&self) -> Vec<String> {
-        let (unobserved, unpriced) = (hours(self.unobserved_millis(None)), hours(self.total().unpriced_millis));
-        let mut notes = vec![match self.recorded {
-            None => "Nobody observed this period. The daemon that leads keeps the ledger, except with --events-only, \
-                     and first writes it one --ledger-interval after it starts."
-                .into(),
+    /// What the ledger has of the period.
+    pub(crate) fn coverage(&self) -> String {
+        match self.recorded {
+            None if !self.has_ledger => {
+                "There is no ledger for a cluster of this name. The daemon that leads keeps one, \
+                                         except with --events-only, and first writes it one --ledger-interval after it \
+                                         starts."
+                    .into()
+            }
+            None if !self.unreadable.is_empty() => "Nothing can be read of this period.".into(),
+            None => "Nobody observed this period.".into(),
             Some((from, until)) => {
                 let [from, until] = [from, until].map(|time| time.strftime("%-d %B %Y %H:%M"));
-                let unobserved = grouped(unobserved, 1);
+                let unobserved = grouped(hours(self.unobserved_millis(None)), 1);
                 format!(
                     "The ledger covers {from} to {until}. {unobserved} hours of the period are unobserved, and nothing \
                      is counted or guessed for them."
                 )
             }
-        }];
+        }
+    }
+
+    pub(crate) fn notes(&self) -> Vec<String> {
+        let (mut notes, unpriced) = (vec![self.coverage()], hours(self.total().unpriced_millis));
+        if self.gaps().next().is_some() {
+            notes.push(format!("The ledger has nothing for {}.", some_of(self.gaps())));
+        }
         if unpriced >= LEAST_HOURS_TOLD {
             notes
                 .push(format!("{} node-hours had no known price, and are in no sum of dollars.", grouped(unpriced, 1)));
@@ -165,8 +179,15 @@ impl Statement {
         let mut csv = csv::WriterBuilder::new().has_headers(false).from_writer(Vec::new());
         let amounts = ["spot_hours", "on_demand_hours", "cost", "list_cost", "saving", "unpriced_hours"];
         csv.serialize(("key", amounts, "unobserved_hours", "prices"))?;
-        for (key, amounts) in self.sorted_rows() {
-            csv.serialize((as_text(&key.to_string()), amounts, hours(self.unobserved_millis(Some(key))), PRICES))?;
+        // Without a row of its own, a day or a month that nobody observed would be overlooked.
+        let gaps = self.gaps().filter_map(|day| self.key_of(day)).dedup().filter(|key| !self.rows.contains_key(key));
+        let rows = self.sorted_rows().into_iter().map(|(key, amounts)| (key.clone(), Some(amounts)));
+        for (key, figures) in rows.merge_by(gaps.map(|key| (key, None)), |one, other| one.0 <= other.0) {
+            let (name, unobserved) = (as_text(&key.to_string()), hours(self.unobserved_millis(Some(&key))));
+            match figures {
+                Some(figures) => csv.serialize((name, figures, unobserved, PRICES))?,
+                None => csv.serialize((name, amounts.map(|_| ""), unobserved, PRICES))?,
+            }
         }
         Ok(String::from_utf8(csv.into_inner()?)?)
     }

@@ -6,8 +6,8 @@ use itertools::Itertools;
 
 use super::choice::{Candidate, Movable};
 use crate::model::{
-    Group, InstanceType, Launch, Market, Member, Method, Policy, Product, Purpose, Reason, Record, Replacement,
-    Snapshot, Split, Tenancy, Usage,
+    Group, InstanceType, Launch, Market, Member, Method, Product, Purpose, Reason, Record, Replacement, Snapshot,
+    Split, Tenancy, Usage, Wishes,
 };
 
 /// Far beyond any cluster. A mistyped desired capacity must not fill our memory with nodes that will never launch.
@@ -25,31 +25,27 @@ pub struct Terms {
 impl Terms {
     /// None for a `no-spot` group, and an error for one that we leave alone. An untagged group is taken as `use-spot`.
     pub fn of(snapshot: &Snapshot, group: &Group, manage_control_plane: bool) -> Result<Option<Self>, Reason> {
-        let policy = Policy::from_tags(&group.tags).transpose().map_err(Reason::UnreadableTag)?;
+        let Wishes { policy, unreadable, .. } = Wishes::once_tagged(&group.tags).map_err(Reason::UnreadableTag)?;
+        if let Some(tag) = unreadable.into_iter().next() {
+            return Err(Reason::UnreadableTag(tag));
+        }
         let owners: &Launch = record(snapshot, group).map_or(&group.launch, |record| &record.original);
         let blueprint = snapshot.catalog.blueprints.last_known(&owners.source());
-        let (purpose, traits) = (Purpose::from_tags(&group.tags), group.traits);
-        let obstacles = [
-            (purpose == Purpose::InstanceManager, Reason::InstanceManager),
-            (purpose == Purpose::ControlPlane && !manage_control_plane, Reason::ControlPlane),
-            (purpose == Purpose::NotNodes, Reason::NotNodes),
-            (purpose == Purpose::ManagedNodeGroup, Reason::ManagedNodeGroup),
-            (traits.deleting, Reason::Deleting),
-            (traits.operated, Reason::Operator),
-            (traits.segmented, Reason::DistributionSegments),
-            (traits.reserved || blueprint.is_some_and(|blueprint| blueprint.reserved), Reason::CapacityReservation),
-            (traits.warm_pool, Reason::WarmPool),
-            (traits.launch_suspended, Reason::Suspended("Launch")),
-            (traits.terminate_suspended, Reason::Suspended("Terminate")),
-        ];
-        if let Some((_, reason)) = obstacles.into_iter().find(|(holds, _)| *holds) {
+        let is_reserved = blueprint.is_some_and(|blueprint| blueprint.reserved);
+        let obstacle = match Purpose::from_tags(&group.tags) {
+            Purpose::InstanceManager => Some(Reason::InstanceManager),
+            Purpose::ControlPlane if !manage_control_plane => Some(Reason::ControlPlane),
+            Purpose::NotNodes => Some(Reason::NotNodes),
+            Purpose::ManagedNodeGroup => Some(Reason::ManagedNodeGroup),
+            Purpose::Workers | Purpose::ControlPlane => group.traits.obstacle(is_reserved, policy.wish == Market::Spot),
+        };
+        if let Some(reason) = obstacle {
             return Err(reason);
-        }
-        if policy.as_ref().is_some_and(|policy| policy.wish == Market::OnDemand) {
+        } else if policy.wish == Market::OnDemand {
             return Ok(None);
         }
         let overrides = owners.mixed().map_or(&[][..], |policy| &policy.overrides);
-        let types: Vec<_> = match (policy.as_ref().map_or(&[][..], |policy| &policy.instance_types), overrides) {
+        let types: Vec<_> = match (&policy.instance_types[..], overrides) {
             ([], []) => blueprint.and_then(|blueprint| blueprint.instance_type.clone()).into_iter().collect(),
             ([], overrides) => overrides.iter().filter_map(|entry| entry.instance_type.clone()).collect(),
             (tagged, _) => tagged.to_vec(),
@@ -58,14 +54,14 @@ impl Terms {
         let first = in_use.iter().find(|entry| entry.instance_type.as_ref() == types.first());
         let owners = owners.mixed().map_or(Split::ALL_SPOT, |policy| policy.split);
         let split = Split {
-            base: policy.as_ref().and_then(|policy| policy.on_demand_base).unwrap_or(owners.base),
-            percent: policy.as_ref().and_then(|policy| policy.on_demand_percent).unwrap_or(owners.percent % 100),
+            base: policy.on_demand_base.unwrap_or(owners.base),
+            percent: policy.on_demand_percent.unwrap_or(owners.percent % 100),
         };
         Ok(Some(Self {
             first_weight: first.and_then(|entry| entry.weight),
             types,
             split,
-            not_terminate: policy.is_some_and(|policy| policy.not_terminate),
+            not_terminate: policy.not_terminate,
         }))
     }
 

@@ -2,10 +2,7 @@
 
 use super::{committed, goal::Goal, market, operator, types};
 use crate::{
-    model::{
-        Cause, CopyName, GroupTraits, Launch, Market, Price, Purpose, Reason, Recommendation, Source, Wishes,
-        clusters_named,
-    },
+    model::{Cause, CopyName, Launch, Market, Price, Purpose, Reason, Recommendation, Source, Wishes, clusters_named},
     plan::{
         effects::Effects,
         stand_ins::{self, StandIns},
@@ -201,9 +198,6 @@ pub fn has_our_nodes(view: &View<'_>) -> bool {
 }
 
 fn obstacle(view: &View<'_>, goal: Option<&Goal>) -> Option<Reason> {
-    let GroupTraits {
-        deleting, operated, segmented, reserved, launch_suspended, terminate_suspended, warm_pool, ..
-    } = view.group.traits;
     let control_plane = view.purpose == Purpose::ControlPlane;
     // A group that we have changed before keeps our care while its only nodes are still booting.
     let has_no_nodes =
@@ -214,16 +208,11 @@ fn obstacle(view: &View<'_>, goal: Option<&Goal>) -> Option<Reason> {
         (control_plane && !view.settings.manage_control_plane, Reason::ControlPlane),
         (control_plane && view.cluster.control_plane.size < 3, Reason::ControlPlaneTooSmall),
         (view.purpose == Purpose::NotNodes || has_no_nodes, Reason::NotNodes),
-        (deleting, Reason::Deleting),
-        (operated, Reason::Operator),
-        (segmented, Reason::DistributionSegments),
-        (reserved, Reason::CapacityReservation),
-        (launch_suspended, Reason::Suspended("Launch")),
-        (terminate_suspended, Reason::Suspended("Terminate")),
-        (goal.is_some_and(|goal| goal.blueprint.reserved), Reason::CapacityReservation),
-        (warm_pool && goal.is_some_and(|goal| goal.policy().wish == Market::Spot), Reason::WarmPool),
     ];
-    obstacles.into_iter().find_map(|(holds, reason)| holds.then_some(reason))
+    obstacles.into_iter().find_map(|(holds, reason)| holds.then_some(reason)).or_else(|| {
+        let wants_spot = goal.is_some_and(|goal| goal.policy().wish == Market::Spot);
+        view.group.traits.obstacle(goal.is_some_and(|goal| goal.blueprint.reserved), wants_spot)
+    })
 }
 
 #[cfg(test)]

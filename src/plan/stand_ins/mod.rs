@@ -14,4 +14,6 @@ pub(super) use list::StandIns;
 pub(super) use reference::ask_for_reference;
 pub(crate) use reference::list_price;
 #[cfg(feature = "live")]
+pub(crate) use reference::reference_type;
+#[cfg(feature = "live")]
 pub(crate) use suitable::{Needs, sift};

@@ -13,7 +13,8 @@ pub(crate) fn list_price(snapshot: &Snapshot, group: &Group, member: &Member) ->
     snapshot.catalog.on_demand_prices.last_known(&Product { instance_type, platform }).copied()
 }
 
-fn reference_type<'a>(snapshot: &'a Snapshot, group: &Group, member: &'a Member) -> &'a InstanceType {
+/// The instance's own type, or for a stand-in, the owner's.
+pub(crate) fn reference_type<'a>(snapshot: &'a Snapshot, group: &Group, member: &'a Member) -> &'a InstanceType {
     let size = |name| snapshot.catalog.types.last_known(name);
     let is_alike = |own: &&'a InstanceType| {
         size(*own).zip(size(&member.instance_type)).is_some_and(|(own, other)| is_of_its_size(own, other))

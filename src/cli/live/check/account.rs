@@ -21,6 +21,9 @@ use crate::{
 /// Trying them would take a message from the daemon.
 const QUEUE_RIGHTS: [&str; 2] = ["sqs:ReceiveMessage", "sqs:DeleteMessage"];
 
+/// The policy of version 0.1 lacks it, and a daemon without stand-in types does well without.
+const STAND_IN_RIGHT: &str = "ec2:DescribeInstanceTypeOfferings";
+
 /// False if no call to AWS works.
 pub async fn check(flags: &Viewpoint, queue_url: Option<&str>, aws: &Aws, findings: &mut Findings) -> bool {
     let mut probes = aws.probe_rights().await;
@@ -30,10 +33,13 @@ pub async fn check(flags: &Viewpoint, queue_url: Option<&str>, aws: &Aws, findin
         return false;
     }
     findings.add(Verdict::Ok, "AWS", format_args!("the credentials work in {}", aws.region()));
-    rights(flags, queue_url, &probes, findings);
-
     let cluster = &flags.target.cluster_name;
-    match findings.unless_failed("cluster", names::tagged_groups(aws, cluster).await).as_deref() {
+    let tagged = names::tagged_groups(aws, cluster).await;
+    let has_auto = |group: &Group| matches!(Wishes::from_tags(&group.tags), Some(Ok(wishes)) if wishes.auto_types);
+    rights(&probes, flags.options.stand_ins.auto_types || tagged.iter().flatten().any(has_auto), findings);
+    untried_rights(flags, queue_url, findings);
+
+    match findings.unless_failed("cluster", tagged).as_deref() {
         None => {}
         Some([]) => {
             if let Some(clusters) = findings.unless_failed("cluster", aws.cluster_names().await) {
@@ -68,15 +74,22 @@ fn advised(fault: &Fault) -> String {
     }
 }
 
-fn rights(flags: &Viewpoint, queue_url: Option<&str>, probes: &[(&str, Result<(), Fault>)], findings: &mut Findings) {
+fn rights(probes: &[(&str, Result<(), Fault>)], wants_stand_ins: bool, findings: &mut Findings) {
     let granted = probes.iter().filter(|(_, tried)| tried.is_ok()).count();
     let summary = format_args!("{granted} of the {} rights to read work with these credentials", probes.len());
     findings.add(if granted == probes.len() { Verdict::Ok } else { Verdict::Note }, "IAM", summary);
     for (right, tried) in probes {
         let Err(fault) = tried else { continue };
+        if *right == STAND_IN_RIGHT && !wants_stand_ins {
+            findings.add(Verdict::Note, "IAM", format_args!("only stand-in types need this: {}", advised(fault)));
+            continue;
+        }
         let alternative = if is_for_prices(right) { ", or do without prices by --ignore-prices" } else { "" };
         findings.add(Verdict::Failure, "IAM", format_args!("{}{alternative}", advised(fault)));
     }
+}
+
+fn untried_rights(flags: &Viewpoint, queue_url: Option<&str>, findings: &mut Findings) {
     if !flags.settings.events_only {
         let for_queue = queue_url.iter().flat_map(|_| &QUEUE_RIGHTS);
         let untried = UNTESTABLE_RIGHTS.iter().chain(for_queue).join(", ");
@@ -124,6 +137,17 @@ async fn queue(url: Option<&str>, aws: &Aws, findings: &mut Findings) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_right_to_list_offerings_is_missed_only_with_stand_ins() {
+        let probes = [(STAND_IN_RIGHT, Err(Fault::new(FaultKind::Denied, "it is denied")))];
+        for (wants_stand_ins, verdict) in [(false, "note"), (true, "failure")] {
+            let mut findings = Findings::default();
+            rights(&probes, wants_stand_ins, &mut findings);
+            let [_, line] = findings.lines().try_into().unwrap();
+            assert!(line.starts_with(verdict) && line.ends_with("it is denied"), "{line}");
+        }
+    }
 
     #[test]
     fn only_a_name_that_no_group_has_is_a_failure() {

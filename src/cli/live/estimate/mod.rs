@@ -2,18 +2,15 @@
 
 mod read;
 
-use std::{path::PathBuf, sync::Arc};
+use std::path::PathBuf;
 
 use clap::{Args, builder::NonEmptyStringValueParser};
 use itertools::Itertools;
 
+use super::target::{Access, AwsFlags};
 use crate::{
-    aws::{Aws, Connection},
-    cli::{
-        output::{self, FAINT, Output, PLAIN, Page, Report, STRONG},
-        region::parse_region,
-    },
-    model::{Settings, parse_percent, some_of},
+    cli::output::{self, FAINT, Output, PLAIN, Page, Report, STRONG},
+    model::{Exclusions, Settings, parse_percent, some_of},
     money::estimate,
 };
 
@@ -36,22 +33,18 @@ pub struct Estimate {
     #[arg(value_parser = NonEmptyStringValueParser::new())]
     cluster_name: Option<String>,
 
-    /// The AWS region [default: that of the environment, the profile or the instance]
-    #[arg(long, env = "MINION_MANAGER_REGION", value_parser = parse_region)]
-    region: Option<String>,
-
-    /// The region whose Pricing API is asked for on-demand prices [default: the nearest that has one]
-    #[arg(long, env = "MINION_MANAGER_PRICING_REGION", value_name = "REGION", value_parser = parse_region)]
-    pricing_region: Option<String>,
-
-    /// The AWS profile
-    #[arg(long, env = "MINION_MANAGER_PROFILE")]
-    profile: Option<String>,
+    #[command(flatten)]
+    account: AwsFlags,
 
     /// Count a saving only where spot has cost at most this percentage of the on-demand price
     #[arg(long, env = "MINION_MANAGER_ENTER_SPOT_AT", value_name = "PERCENT")]
     #[arg(default_value_t = Settings::DEFAULT.enter_spot_at, value_parser = parse_percent)]
     enter_spot_at: u32,
+
+    /// Types, families or patterns that are never stand-ins, such as "m5a.large m6a m7*"
+    #[arg(long, env = "MINION_MANAGER_EXCLUDE_TYPES", value_name = "LIST")]
+    #[arg(default_value = "", hide_default_value = true)]
+    exclude_types: Exclusions,
 
     #[command(flatten)]
     output: Output,
@@ -64,15 +57,8 @@ pub struct Estimate {
 impl Estimate {
     pub async fn run(self) -> anyhow::Result<()> {
         let progress = read::Progress::start()?;
-        let connection = Connection {
-            region: self.region,
-            profile: self.profile,
-            cluster: String::new(),
-            fence: Arc::new(|| false),
-            on_call: progress.counter(),
-        };
-        let aws = Aws::connect(connection).await?.with_pricing_region(self.pricing_region.as_deref());
-        let account = read::account(&aws, self.cluster_name.as_deref(), progress).await?;
+        let aws = self.account.connect("", Access::Read.fence(), progress.counter()).await?;
+        let account = read::account(&aws, self.cluster_name.as_deref(), &self.exclude_types, progress).await?;
         let estimate = estimate::Estimate::new(&account, self.enter_spot_at);
         self.output.show(&estimate)?;
         self.report.map_or(Ok(()), |path| output::write_report(&path, &estimate.page()))

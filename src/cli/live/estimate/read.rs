@@ -15,8 +15,8 @@ use crate::{
     aws::{Aws, CallObserver},
     cli::live::names,
     model::{
-        Facts, Fault, Group, GroupName, History, InstanceType, Observed, Product, SignedDuration, Snapshot, Timestamp,
-        ZonePrices, clusters_named, later,
+        Exclusions, Facts, Fault, Group, GroupName, History, InstanceType, Observed, Product, SignedDuration, Snapshot,
+        Timestamp, Wishes, ZonePrices, clusters_named, later,
     },
     money::estimate::{Account, weighted_means},
     plan::{
@@ -51,7 +51,12 @@ impl Progress {
     }
 }
 
-pub async fn account(aws: &Aws, cluster: Option<&str>, progress: Progress) -> anyhow::Result<Account> {
+pub async fn account(
+    aws: &Aws,
+    cluster: Option<&str>,
+    excluded: &Exclusions,
+    progress: Progress,
+) -> anyhow::Result<Account> {
     let mut snapshot = Snapshot { cluster: cluster.unwrap_or_default().into(), ..Snapshot::default() };
     let mut faults = Vec::new();
     progress.reading("the groups");
@@ -80,7 +85,7 @@ pub async fn account(aws: &Aws, cluster: Option<&str>, progress: Progress) -> an
     let observed = |group: Group| (group.name.clone(), Observed { group, fresh: true, history: History::default() });
     snapshot.groups = groups.into_iter().map(observed).collect();
     progress.reading("instance types");
-    let stand_ins = stand_ins(aws, &snapshot, &mut faults).await;
+    let stand_ins = stand_ins(aws, &snapshot, excluded, &mut faults).await;
     Ok(Account { region: aws.region().into(), snapshot, mean_spot_prices, stand_ins, commitments, faults })
 }
 
@@ -117,7 +122,12 @@ async fn mean_spot_prices(aws: &Aws, products: &[Product], faults: &mut Vec<Faul
     answers.into_iter().filter_map(|answer| answer.map_err(|fault| faults.push(fault)).ok()).collect()
 }
 
-async fn stand_ins(aws: &Aws, snapshot: &Snapshot, faults: &mut Vec<Fault>) -> BTreeMap<GroupName, Vec<InstanceType>> {
+async fn stand_ins(
+    aws: &impl Cloud,
+    snapshot: &Snapshot,
+    excluded: &Exclusions,
+    faults: &mut Vec<Fault>,
+) -> BTreeMap<GroupName, Vec<InstanceType>> {
     let groups = snapshot.groups.values().filter_map(|Observed { group, .. }| {
         let own = Terms::of(snapshot, group, false).ok()??.types.into_iter().next()?;
         Some((group, own, snapshot.catalog.blueprints.value(&group.launch.source())?))
@@ -132,7 +142,9 @@ async fn stand_ins(aws: &Aws, snapshot: &Snapshot, faults: &mut Vec<Fault>) -> B
     learn(&mut images, aws.image_demands(&ids).await, faults);
     let suitable = groups.iter().filter_map(|(group, own, blueprint)| {
         let image = blueprint.image.as_ref().and_then(|id| images.value(id));
-        let needs = Needs { zones: &group.zones, launch: launches.value(&blueprint.source)?, image, excluded: &[] };
+        let by_tag = Wishes::once_tagged(&group.tags).ok()?.excluded_types;
+        let excluded = &[&by_tag, excluded];
+        let needs = Needs { zones: &group.zones, launch: launches.value(&blueprint.source)?, image, excluded };
         Some((group.name.clone(), sift(lookalikes.value(own)?, needs).suitable))
     });
     suitable.collect()
@@ -142,5 +154,27 @@ fn learn<K: Ord, V>(facts: &mut Facts<K, V>, answers: Answers<K, V>, faults: &mu
     for (key, answer) in answers {
         faults.extend(answer.as_ref().err().cloned());
         facts.learn(key, answer, Timestamp::now(), SignedDuration::ZERO);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        cli::live::scene,
+        sim::{Shape, Simulation},
+    };
+
+    #[test]
+    fn the_tag_and_the_flag_both_exclude_stand_ins() {
+        let world = scene::world(&[("api", Shape::Template), ("web", Shape::Template)]);
+        world.change().set_tag(1, "/exclude-types", Some("m6a"));
+        scene::wait(&world, 60);
+        let mut reconciler = scene::reconciler(&world);
+        Simulation::finish(reconciler.forecast()).unwrap();
+        let excluded = "m5a.large".parse().unwrap();
+        let found = Simulation::finish(stand_ins(&world, reconciler.snapshot(), &excluded, &mut Vec::new()));
+        let found = found.values().map(|types| types.iter().sorted().join(" ")).collect_vec();
+        assert_eq!(found, ["m6a.large m6i.large", "m6i.large"]);
     }
 }

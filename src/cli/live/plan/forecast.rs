@@ -13,8 +13,8 @@ use crate::{
         output::{FAINT, GOOD, NOTABLE, PLAIN, Page, Report, STRONG, counted},
     },
     model::{
-        Group, GroupName, InstanceId, InstanceType, Market, Member, NodeName, ReplacementStatus, Shortlist, Snapshot,
-        Why, Wishes, Zone, as_number, some_of, workloads::Impact,
+        Group, GroupName, InstanceId, InstanceType, Market, Member, NodeName, Price, ReplacementStatus, Shortlist,
+        Snapshot, Why, Wishes, Zone, as_number, some_of, workloads::Impact,
     },
     plan::{self, Decision, GroupDecision, Queued},
 };
@@ -23,7 +23,7 @@ use crate::{
 pub struct Forecast {
     groups: Vec<GroupForecast>,
     now: Bill,
-    /// Once the nodes that are not blocked are replaced, each by one of its own type.
+    /// Once the nodes that are not blocked are replaced, each by one of its own type, and a stand-in by the owner's.
     after: Bill,
     pub from_upstream: Vec<Difference>,
     #[serde(flatten)]
@@ -67,7 +67,7 @@ struct NodeForecast {
     workloads: Vec<Impact>,
 }
 
-/// The group's nodes once its turns are over. A node stands for its successor, unless that runs already.
+/// The group's nodes once its turns are over, each with its successor's market if it has one that does not run yet.
 fn nodes_after<'a>(
     snapshot: &'a Snapshot,
     plan: &'a GroupDecision,
@@ -82,13 +82,22 @@ fn nodes_after<'a>(
             Some(replacement) => Some(replacement.market),
             None => turn.map(|turn| turn.market),
         };
-        Some((member, successor.or_else(|| Some(snapshot.machines.get(&member.id)?.market))))
+        Some((member, successor))
     })
 }
 
-fn bill(snapshot: &Snapshot, group: &Group, member: &Member, market: Option<Market>) -> Bill {
-    let price = |market| Some(plan::price(snapshot, member, market)?.dollars());
-    let hourly_cost = market.and_then(price);
+/// A stand-in's successor is of the owner's type on-demand. On spot AWS chooses, and that type is our best guess.
+fn successor_price(snapshot: &Snapshot, group: &Group, member: &Member, market: Market) -> Option<Price> {
+    let instance_type = plan::stand_ins::reference_type(snapshot, group, member).clone();
+    plan::price(snapshot, &Member { instance_type, ..member.clone() }, market)
+}
+
+fn bill(snapshot: &Snapshot, group: &Group, member: &Member, successor: Option<Market>) -> Bill {
+    let price = match successor {
+        Some(market) => successor_price(snapshot, group, member, market),
+        None => snapshot.machines.get(&member.id).and_then(|machine| plan::price(snapshot, member, machine.market)),
+    };
+    let hourly_cost = price.map(Price::dollars);
     let list_price = plan::stand_ins::list_price(snapshot, group, member);
     Bill { hourly_cost, hourly_savings: list_price.zip(hourly_cost).map(|(list, cost)| list.dollars() - cost) }
 }
@@ -144,7 +153,8 @@ impl NodeForecast {
         let from = snapshot.machines.get(&member.id).map(|machine| machine.market);
         let types = Wishes::from_tags(&group.tags).and_then(Result::ok).map(|wishes| wishes.policy.instance_types);
         let keeps_type = types.is_none_or(|types| types.is_empty() || types.contains(&member.instance_type));
-        let price = |market| Some(plan::price(snapshot, member, market)?.dollars());
+        let prices = from.and_then(|from| plan::price(snapshot, member, from));
+        let prices = prices.zip(successor_price(snapshot, group, member, turn.market)).filter(|_| keeps_type);
         let node = snapshot.nodes.get(&member.id).map_or_else(|| member.id.as_str().into(), |node| node.name.clone());
         Some(Self {
             instance: member.id.clone(),
@@ -153,7 +163,7 @@ impl NodeForecast {
             from,
             to: turn.market,
             cause: turn.cause.to_string(),
-            hourly_saving: from.filter(|_| keeps_type).and_then(|from| Some(price(from)? - price(turn.market)?)),
+            hourly_saving: prices.map(|(now, after)| now.dollars() - after.dollars()),
             blocker: turn.blocked.as_ref().map(|why| obstacle(why, &node)),
             node,
             goes_dark: turn.impacts.iter().filter_map(Impact::goes_dark).map(ToString::to_string).collect(),
@@ -247,7 +257,7 @@ mod tests {
     use super::*;
     use crate::{
         cli::live::scene,
-        sim::{Shape, Simulation, Workload},
+        sim::{Room, Shape, Simulation, State, Workload},
     };
 
     #[test]
@@ -283,6 +293,24 @@ mod tests {
         {
             assert!(page.contains(line), "{page}");
         }
+    }
+
+    #[test]
+    fn a_stand_ins_successor_is_priced_in_the_owners_type() {
+        let world = scene::world(&[("web", Shape::Template)]);
+        world.change().set_tag(0, "/instance-types", Some("auto"));
+        for zone in State::ZONES {
+            world.change().set_pool_room(&"m5.large".into(), &zone.into(), Room::Dry);
+        }
+        scene::run_daemon(&world, 3600);
+        world.change().set_tag(0, "", Some("no-spot"));
+        scene::wait(&world, 60);
+        let mut reconciler = scene::reconciler(&world);
+        let plan = Simulation::finish(reconciler.forecast()).unwrap();
+        let forecast = json!(Forecast::new(reconciler.snapshot(), &plan, DaemonView::default()));
+        let node = &forecast["groups"][0]["replacements"][0];
+        assert_eq!((&node["instance_type"], &node["hourly_saving"]), (&json!("m5a.large"), &json!(-0.0659)));
+        assert_eq!(forecast["after"], json!({"hourly_cost": 0.192, "hourly_savings": 0.0}));
     }
 
     #[test]
