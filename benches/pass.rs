@@ -4,8 +4,10 @@
 //! `cargo bench --no-default-features --bench pass`. The simulated region stands in for the adapters, so this measures
 //! observing, planning and acting, and not the parsing of AWS's replies. Memory is read from `/proc`, on Linux only.
 
+mod memory;
+
 use std::{
-    env, fs,
+    env,
     process::Command,
     time::{Duration, Instant},
 };
@@ -40,7 +42,7 @@ fn measure(nodes: u32, group_size: u32, rolling: bool) {
     let world = fleet(nodes, group_size, rolling);
     let mut time = Simulation::new(world.clone(), None);
     time.run_for(60);
-    let before = kib("VmRSS");
+    let before = memory::kib("VmRSS");
     let settings = Settings { max_concurrent: Some(Amount::Percent(100)), ..Settings::DEFAULT };
     let ports = Ports { cloud: world.clone(), cluster: world.clone(), clock: world.clone() };
     let mut reconciler = Reconciler::new(ports, CLUSTER, settings);
@@ -53,8 +55,7 @@ fn measure(nodes: u32, group_size: u32, rolling: bool) {
         assert!(report.full && overview.groups.len() == (nodes / group_size) as usize);
         time.run_for(30);
     }
-    let added =
-        kib("VmHWM").zip(before).map_or("?".into(), |(peak, before)| format!("{:.1}", (peak - before) / 1024.0));
+    let added = memory::mib_added(before);
     println!("{:>12.2} {added:>12} {:>12}", total.as_secs_f64() * 1000.0 / PASSES as f64, world.look().faults.writes);
 }
 
@@ -75,9 +76,4 @@ fn fleet(nodes: u32, group_size: u32, rolling: bool) -> World {
     }
     drop(state);
     world
-}
-
-fn kib(field: &str) -> Option<f64> {
-    let status = fs::read_to_string("/proc/self/status").ok()?;
-    status.lines().find_map(|line| line.strip_prefix(field)?.trim_matches([':', ' ', '\t', 'k', 'B']).parse().ok())
 }

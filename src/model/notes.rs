@@ -2,7 +2,7 @@
 //!
 //! Version 0.1 drops it whenever it saves the record, so losing it must cost only time. A new field needs a default.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -17,6 +17,8 @@ pub struct Notes {
     pub(crate) jobs: BTreeMap<InstanceId, JobNotes>,
     pub(crate) growth: Option<Growth>,
     pub(crate) retreats: Retreats,
+    /// Instances that a mixed policy of ours has launched, and that have no node yet.
+    pub(crate) unjoined: BTreeSet<InstanceId>,
     pub(crate) bars: Bars,
     /// While a node is on trial, the owner's desired. A scale-in that takes the node lowers it.
     pub(crate) settled_desired: Option<u32>,

@@ -115,6 +115,7 @@ fn only<'a>(view: &'a View<'a>, state: State, decision: GroupDecision, effects: 
 fn change(progress: &mut Progress<'_>, mode: &Mode, others: &Commons) -> Vec<Queued> {
     let was_replacing = !progress.at().state.jobs.is_empty();
     progress.run(max::follow);
+    progress.run(retreat::note_unjoined);
     progress.run(|at| interruption::note_warnings(at, mode));
     progress.run(|at| mode.goal().map(|goal| operator::end_back_offs(at, goal)).into());
     progress.run(drain::forget_rescheduled);

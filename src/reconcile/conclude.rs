@@ -99,6 +99,8 @@ fn note_history(memory: &mut Memory, plan: &GroupDecision, outcome: &Outcome, pl
     writes().for_each(|(write, result)| forget_what_it_outdates(&mut snapshot.catalog, write, result.is_ok()));
     let Some(observed) = snapshot.groups.get_mut(&plan.name) else { return };
     let history = &mut observed.history;
+    let earlier = memory.standings.get(&plan.name).map_or(&[][..], |standing| &standing.earlier.done);
+    let was_done = |write| earlier.iter().any(|done| done.cloud() == Some(write));
     history.standby_refused = None;
     let refused_terminations = &mut memory.survey.refused_terminations;
     refused_terminations.retain(|instance| observed.group.member(instance).is_none());
@@ -106,7 +108,8 @@ fn note_history(memory: &mut Memory, plan: &GroupDecision, outcome: &Outcome, pl
         note_attempt(history, write, now);
         match (write, result) {
             (_, Ok(())) => note_hook_write(history, write, now),
-            (CloudWrite::EnterStandby { instance, .. }, Err(fault)) if fault.kind.is_lasting() => {
+            // A repeat that is refused does not take the first one back.
+            (CloudWrite::EnterStandby { instance, .. }, Err(fault)) if fault.kind.is_lasting() && !was_done(write) => {
                 history.standby_refused = Some(instance.clone());
             }
             (CloudWrite::Terminate(instance), Err(fault)) if fault.kind.is_lasting() => {

@@ -9,6 +9,7 @@ mod autoscaling;
 mod calls;
 mod cluster;
 mod commitments;
+mod crowd;
 mod driver;
 mod faults;
 mod journal;
@@ -30,6 +31,8 @@ mod workloads;
 
 pub use assumptions::{Quirks, Seconds, Timings};
 pub use cluster::{Cluster, Habits, SimPod, Workload};
+#[doc(hidden)]
+pub use crowd::crowd;
 pub use driver::{Daemon, Simulation};
 pub use faults::{CrashPoint, Faults};
 pub use journal::{Cause, Happening, Shown};

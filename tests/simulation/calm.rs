@@ -164,7 +164,10 @@ fn clear_the_group(run: &Run, at: usize) {
     strays.iter().for_each(|id| world.kill_instance(id));
     in_standby.keys().for_each(|id| world.remove(id));
     for id in &cordoned {
-        if world.instances().any(|instance| instance.id() == id && instance.ending.is_none()) {
+        if world
+            .instances()
+            .any(|instance| instance.id() == id && instance.ending.is_none() && instance.warned.is_none())
+        {
             world.cluster.change_node(id, |node| node.marks.flags.cordoned = false);
             run.account(at).cordoned.remove(id);
         }

@@ -69,6 +69,9 @@ impl Checker {
             Happening::Writing(name, write) => {
                 let at = group(name);
                 self.before = (world.groups[at].desired, is_on_owners_source(world, at));
+                if let CloudWrite::EnterStandby { .. } = write {
+                    self.ledger.accounts[at].sizes.daemon_relies_on_desired(world.now);
+                }
                 self.judge(world, at, Event::Writing(write));
             }
             Happening::Written(name, write) => self.written(world, group(name), write),
@@ -146,7 +149,7 @@ impl Checker {
         account.work.written(world, &self.ledger.settings, at, write, desired);
         let relies_on_desired = match write {
             CloudWrite::Update(update) => update.desired.is_some(),
-            other => matches!(other, CloudWrite::Protect(_) | CloudWrite::EnterStandby { .. }),
+            other => matches!(other, CloudWrite::Protect(_)),
         };
         if relies_on_desired || group.desired != desired {
             account.sizes.daemon_relies_on_desired(world.now);
@@ -164,6 +167,8 @@ impl Checker {
         let is_one_groups = what.starts_with("one group: ");
         if what.starts_with("AWS: ") {
             self.ledger.hinder_until(world.now);
+        } else if what == "the daemon crashes" {
+            self.ledger.cut_off_until(world.now + self.ledger.restart_delay);
         } else if !is_one_groups {
             self.ledger.cut_off_until(world.now);
         }

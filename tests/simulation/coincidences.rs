@@ -391,3 +391,62 @@ fn a_control_planes_split_goes_back_when_its_termination_is_denied_or_cut_off() 
         assert_eq!(scene.churn().0, 3);
     }
 }
+
+#[test]
+fn a_standby_stands_though_its_repeat_is_denied() {
+    for seed in 0..6 {
+        let mut scene = lagging(nodes(Shape::Template, 1), use_spot());
+        scene.change(|world| world.faults.rng.seed(seed));
+        scene.until_a_newcomer();
+        scene.obstruct(0, Effect::Denied, &[Call::EnterStandby]);
+        scene.wait(120);
+        assert_eq!((scene.fleet(), scene.churn().0), ((1, 0), 1));
+    }
+}
+
+#[test]
+fn no_split_counts_on_a_warned_nodes_standby_that_aws_refuses() {
+    let spec = GroupSpec { min: 2, max: 2, ..nodes(Shape::Mixed(Split::ALL_SPOT), 2) };
+    let mut scene = Scene::new(spec, Wish::of(Market::OnDemand));
+    let (warned, other) = (scene.instances().remove(1), scene.instances().remove(0));
+    scene.change(|world| world.quirks.standby_needs_room = true);
+    scene.change(|world| world.warn(&warned));
+    scene.wait(115);
+    assert_eq!((scene.instances(), scene.churn().0), (vec![other, warned], 0));
+}
+
+#[test]
+fn an_old_node_stays_in_standby_while_a_refresh_keeps_the_split_from_following() {
+    let mut scene = Scene::new(nodes(MIXED, 2), use_spot());
+    scene.change(|world| (world.quirks.refresh_locks_settings, world.groups[0].nodes_join) = (true, false));
+    scene.until_a_newcomer();
+    scene.change(|world| world.groups[0].refreshing = true);
+    scene.wait(400);
+    assert_eq!((in_standby(&scene).len(), scene.churn()), (1, (1, 0)));
+    scene.calms_down();
+}
+
+#[test]
+fn a_deferred_node_does_not_wait_for_good_for_a_second_new_one_that_never_joins() {
+    let mut scene = Scene::new(nodes(Shape::Template, 1), use_spot());
+    scene.change(|world| world.cluster.change_workloads(|workload| workload.stuck = true));
+    let new = scene.until_a_newcomer();
+    scene.until(|scene| !scene.times_of(|notice| matches!(notice, Notice::DrainFailed { .. })).is_empty());
+    scene.change(|world| world.groups[0].ours_join = false);
+    scene.change(|world| world.kill_instance(&new));
+    scene.wait(10);
+    scene.calms_down();
+}
+
+#[test]
+fn an_instance_that_our_policy_launched_is_replaced_though_the_tags_no_longer_ask_for_one() {
+    let mut scene = Scene::new(nodes(Shape::Template, 1), Wish { base: Some(2), ..use_spot() });
+    scene.settles();
+    scene.checker().ledger.calm = None;
+    scene.change(|world| world.groups[0].ours_join = false);
+    scene.autoscaler_adds(0, 1);
+    scene.wait(40);
+    scene.set_wish(0, Wish::of(Market::OnDemand));
+    scene.calms_down();
+    assert_eq!(scene.fleet(), (0, 2));
+}

@@ -65,10 +65,11 @@ impl Run {
         self.account(at).control.set_window(self.sim.now(), open);
     }
 
-    fn ask_to_replace(&self, at: usize, id: &InstanceId) {
+    pub fn ask_to_replace(&self, at: usize, id: &InstanceId) {
         self.touch(at, || format!("replace {id}"));
         self.world().operator.ask_to_replace(id.clone());
         self.account(at).control.first_request.get_or_insert(self.sim.now());
+        self.account(at).sizes.requests += 1;
     }
 
     fn set_max_age(&self, at: usize, limited: bool) {

@@ -27,6 +27,7 @@ pub fn random(rng: &mut Rng, with_timeline: bool) -> Run {
     settings.max_concurrent = chance(rng, 20).then_some(Amount::Count(2));
     let mut run = Run::new(settings, with_timeline);
     run.sim.restart_delay = pick(rng, &[1, 15, 40]);
+    run.checker().ledger.restart_delay = run.sim.restart_delay;
     {
         let mut world = run.world();
         let quirks = quirks(rng);

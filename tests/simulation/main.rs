@@ -23,6 +23,7 @@ mod scenarios;
 mod scene;
 mod search;
 mod stand_ins;
+mod stops;
 mod storm;
 mod trouble;
 mod wish;

@@ -9,7 +9,7 @@ mod limits;
 mod node_rules;
 mod request;
 
-pub use clearance::clear_for_change;
+pub use clearance::{clear_for_change, no_refresh};
 pub use commons::Commons;
 pub use gate::{Gate, Permit};
 pub use limits::max_surge;

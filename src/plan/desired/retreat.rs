@@ -1,6 +1,8 @@
 //! A group is never worse off for our settings: if it cannot launch from them, or what they launch does not join, it
 //! returns to the owner's until a back-off has passed.
 
+use std::collections::BTreeSet;
+
 use super::{failures, goal::Goal};
 use crate::{
     model::{
@@ -177,15 +179,20 @@ fn is_ours(at: Situation<'_>, goal: &Goal, instance: Instance<'_>) -> bool {
     let is_from_copy = instance.member.source.as_ref().is_some_and(|source| CopyName::parse(source.name()).is_some());
     is_from_copy
         || is_other_type
-        || is_from_our_policy(at, goal, instance)
+        || at.state.notes.unjoined.contains(instance.id())
+        || (at.state.launches.original.mixed().is_none() && at.view.group.launch.mixed().is_some())
         || instance.market().zip(only_market).is_some_and(|(its, owners)| its != owners)
 }
 
 /// A mixed policy that we made uses the owner's template, so the instance itself does not show where it came from.
-fn is_from_our_policy(at: Situation<'_>, goal: &Goal, instance: Instance<'_>) -> bool {
-    let predates = |retreat: Retreat| goal.needs_mixed_policy() && instance.launched() <= Some(retreat.since);
-    at.state.launches.original.mixed().is_none()
-        && (at.view.group.launch.mixed().is_some() || at.state.notes.retreats.current.is_some_and(predates))
+pub fn note_unjoined(at: Situation<'_>) -> Effects {
+    let (view, noted) = (at.view, &at.state.notes.unjoined);
+    // What came since the last read may be from the settings that it showed.
+    let mut launches = view.stored.and_then(|record| record.expected.first()).into_iter().chain([&view.group.launch]);
+    let has_our_policy = at.state.launches.original.mixed().is_none() && launches.any(|it| it.mixed().is_some());
+    let unjoined = view.fleet.counted().filter(|it| it.node.is_none() && (has_our_policy || noted.contains(it.id())));
+    let unjoined: BTreeSet<_> = unjoined.map(|instance| instance.id().clone()).collect();
+    (unjoined != *noted).then_some(Memo::Unjoined(unjoined)).into()
 }
 
 #[cfg(test)]

@@ -71,6 +71,10 @@ fn replace(at: Situation<'_>, mode: &Mode, warned: Instance<'_>, is_empty: bool)
         {
             start::for_last_target(at, goal, warned)
         }
+        // No split may count on a standby that AWS refuses.
+        (Lifecycle::InService, Some(_)) if view.history.standby_refused.is_some() => {
+            Write::alone(CloudWrite::EnterStandby { instance: id.clone(), decrement: false }).into()
+        }
         (Lifecycle::InService, Some(_)) => Write::StandbyWarned(id.clone()).into(),
         _ => Effects::none(),
     }

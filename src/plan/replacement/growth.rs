@@ -5,7 +5,7 @@ use crate::{
     model::{Growth, Notice, Padding, RaisedMax, StoppedJob},
     plan::{
         desired::Mode,
-        effects::{Effects, Write},
+        effects::{Effect, Effects, Write},
         room,
         situation::Situation,
         state::{Job, Memo, Stage, Surge},
@@ -61,17 +61,28 @@ pub fn resume(at: Situation<'_>, mode: &Mode) -> Effects {
     } else if growth.padding.is_some_and(|padding| !at.view.is_past_read_lag(padding.sent)) {
         return Effects::of(overshoot).and(Write::DesiredUnseen);
     }
-    let take_up = |stopped: &StoppedJob| {
-        let StoppedJob { old, mut new, weight, cause, market, aim } = stopped.clone();
-        new.retain(|id| fleet.staying(id).is_some());
-        // If the old node has gone, AWS has replaced it, and the new one is the spare.
-        let old = fleet.staying(&old).or_else(|| new.pop().and_then(|id| fleet.get(&id)))?;
-        let job = at.new_job(old, Stage::Surge(Surge::AwaitingNew), cause, market, aim);
-        (old.is_counted() && old.weight() == weight).then(|| at.adopt(Job { new, desired, ..job }))
-    };
+    let (jobs, lost): (Vec<_>, Vec<_>) = growth.jobs.iter().partition(|job| take_up(at, job).is_some());
+    let without_lost = group.desired.saturating_sub(lost.iter().map(|job| job.weight).sum()).max(group.min);
+    if without_lost < group.desired {
+        // Other nodes have taken the places of theirs, so their part of desired is taken back like padding.
+        let (jobs, padding) =
+            (jobs.into_iter().cloned().collect(), Padding { desired: group.desired, sent: at.view.now });
+        let growth = Growth { desired: without_lost, jobs, padding: Some(padding), ..growth.clone() };
+        return Effects::of(overshoot).and(Memo::Growth(Some(growth))).and(Effect::Busy);
+    }
     let raised_max = growth.raised_max.filter(|raised| raised.ours == group.max);
-    let jobs: Effects = growth.jobs.iter().map(take_up).collect();
+    let jobs: Effects = jobs.iter().filter_map(|job| Some(at.adopt(Job { desired, ..take_up(at, job)? }))).collect();
     jobs.and(overshoot).and(raised_max.map(|raised| Memo::RaisedMax(Some(raised)))).and(Memo::Growth(None))
+}
+
+/// None if it has no node left that could be the spare.
+fn take_up(at: Situation<'_>, stopped: &StoppedJob) -> Option<Job> {
+    let (fleet, StoppedJob { old, mut new, weight, cause, market, aim }) = (&at.view.fleet, stopped.clone());
+    new.retain(|id| fleet.staying(id).is_some());
+    // If the old node has gone, AWS has replaced it, and the new one is the spare.
+    let old = fleet.staying(&old).or_else(|| new.pop().and_then(|id| fleet.get(&id)))?;
+    let job = at.new_job(old, Stage::Surge(Surge::AwaitingNew), cause, market, aim);
+    (old.is_counted() && old.weight() == weight).then_some(Job { new, ..job })
 }
 
 #[cfg(test)]

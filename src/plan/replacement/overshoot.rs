@@ -35,7 +35,9 @@ pub fn settle(at: Situation<'_>, mode: &Mode) -> Effects {
     match (spares.iter().map(Instance::weight).min(), mode.active_goal()) {
         (None, _) if at.state.notes.uneven_zones.is_some() => Effects::none(),
         (None, _) => Memo::Overshoot(None).into(),
-        (Some(lightest), _) if mode.stop().is_some() => growth::pad(at, fleet.capacity + 1 - lightest),
+        // It goes by itself when AWS takes the warned instances.
+        (Some(lightest), _) if mode.stop().is_some() && lightest > fleet.lasting_surplus() => Effects::none(),
+        (Some(lightest), _) if mode.stop().is_some() => growth::pad(at, fleet.capacity - fleet.warned + 1 - lightest),
         (Some(_), Some(goal)) => retire(at, goal, spares),
         (Some(_), None) => Effects::none(),
     }

@@ -169,7 +169,8 @@ pub fn deferred(gate: &Gate<'_>, job: Job, old: Instance<'_>, retry: Retry) -> N
     let (at, view) = (gate.at, gate.at.view);
     if gate.mode.stops(view, &job) {
         return undo::give_up(gate, job, Setback::Stopped);
-    } else if !at.capacity.has_new_node(&job) {
+    } else if !at.capacity.has_new_node(&job) || at.capacity.new_nodes(&job).any(|new| new.node.is_none()) {
+        // What AWS launches for a new node that was lost gets --join-timeout, like the first.
         return Next::go(view, job, Stage::Standby(Standby::AwaitingNew));
     }
     let is_due = view.now >= retry.at && old.is(Lifecycle::Standby);

@@ -7,7 +7,7 @@ use super::{growth, next::Next};
 use crate::{
     model::{Blocker, Cause, CloudWrite, Lifecycle, News, Notice, Reason, Setback, Streak, Why, some_of},
     plan::{
-        admission::Gate,
+        admission::{Gate, no_refresh},
         effects::{Effects, Shift, Write},
         room,
         safeguards::Obstruction,
@@ -151,6 +151,12 @@ fn send_exit(at: Situation<'_>, job: Job, old: Instance<'_>) -> Next {
     if !can_exit || at.another_is_resizing(Some(&job)) || !at.pending.standby.is_empty() {
         return wait(view, job);
     }
+    // The split must follow at once, and AWS may refuse that during an instance refresh.
+    if view.has_split()
+        && let Err(refusal) = no_refresh(view)
+    {
+        return wait(view, job).with(refusal.explain_for_group());
+    }
     // By itself: should AWS refuse to protect an instance in standby, it is protected once it is back.
     let protection = (!at.is_protected(old)).then(|| {
         Effects::of(Memo::AlsoProtected(job.old.clone(), view.now))
@@ -174,7 +180,10 @@ fn send_exit(at: Situation<'_>, job: Job, old: Instance<'_>) -> Next {
 
 pub fn lowering_desired(at: Situation<'_>, job: Job, lower: Lower) -> Next {
     let (view, fleet, job) = (at.view, &at.view.fleet, with_latecomers(at, job, lower));
-    let to = lower.to.max(at.capacity.lowest_desired(&at.state.jobs, &job));
+    let keeps_others = lower.to.max(at.capacity.lowest_desired(&at.state.jobs, &job));
+    // The group never ends larger than it began. If that leaves another node spare, we retire it ourselves.
+    let to = keeps_others.min(lower.to.max(job.desired).max(view.group.min));
+    let overshoot = (to < keeps_others).then_some(Memo::Overshoot(Some(lower.to)));
     if view.group.desired != lower.from || to >= lower.from {
         return Next::Done(retire_spares(at, &job));
     }
@@ -188,7 +197,7 @@ pub fn lowering_desired(at: Situation<'_>, job: Job, lower: Lower) -> Next {
         wait(view, job)
     } else {
         let stage = job.stage.undoing(Undo::LoweringDesired(Lower { sent: Some(view.now), ..lower }));
-        wait(view, Job { stage, ..job }).with(Write::Desired(to))
+        wait(view, Job { stage, ..job }).with(overshoot).with(Write::Desired(to))
     }
     .with(Write::NeedsProtection)
 }

@@ -23,6 +23,8 @@ pub struct Ledger {
     pub hindered_at: Seconds,
     /// The same, leaving out what only AWS did.
     pub cut_off_at: Seconds,
+    /// How long it is down after a crash, if the run says.
+    pub restart_delay: Seconds,
     /// When somebody last marked running pods as not to be disrupted.
     pub pinned_at: Seconds,
     /// Since when, and whether spot is cheap in it.
@@ -39,6 +41,7 @@ impl Ledger {
             excuses: Excuses::default(),
             hindered_at: NEVER,
             cut_off_at: NEVER,
+            restart_delay: 0,
             pinned_at: NEVER,
             calm: None,
             settled: false,

@@ -12,6 +12,8 @@ pub struct Sizes {
     pub max: u32,
     /// When the daemon last moved desired or relied on it, or may have been about to.
     pub daemon_at: Seconds,
+    /// For how many nodes a replacement was asked for.
+    pub requests: u32,
     /// The owner's desired capacity, and since when.
     asked: Vec<(Seconds, u32)>,
     /// Other people's changes that are not known to have met one of ours.
@@ -37,6 +39,7 @@ impl Sizes {
         Self {
             max: spec.max,
             daemon_at: NEVER,
+            requests: 0,
             asked: vec![(NEVER, spec.desired)],
             unopposed: Vec::new(),
             races: 0,
@@ -106,6 +109,8 @@ impl Sizes {
 
     /// By how much desired and max may differ from the owner's, and why.
     pub fn leeway(&self) -> impl Iterator<Item = (Excuse, u32)> {
-        self.interruptions.iter().chain(&self.stop).map(|i| (i.excuse, i.growth)).chain([self.raced()])
+        // A request is carried out under `not-terminate`, where no other node may go for a heavier new one.
+        let heavier = self.stop.iter().map(|stop| (stop.excuse, self.requests * (self.node - 1)));
+        self.interruptions.iter().chain(&self.stop).map(|i| (i.excuse, i.growth)).chain(heavier).chain([self.raced()])
     }
 }

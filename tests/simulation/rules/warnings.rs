@@ -45,7 +45,8 @@ impl Warnings {
 
     fn is_served_in_time(&mut self, case: Case, instance: &Instance) -> Verdict {
         let id = instance.id();
-        let is_ours = case.account.wish().market.is_some() && !case.account.record_unreadable;
+        let mut wishes = case.account.wishes_since(instance.warned.unwrap_or(case.now));
+        let is_ours = wishes.all(|wish| wish.market.is_some()) && !case.account.record_unreadable;
         if !is_ours || self.served.contains(id) || !case.world.can_evict_from(id) {
             self.waiting.remove(id);
             return Ok(());
