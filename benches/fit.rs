@@ -8,7 +8,7 @@ mod memory;
 use std::time::Instant;
 
 use minion_manager::{
-    model::workloads::{Namespaces, Occupancy},
+    model::workloads::Namespaces,
     plan::fit::{Mover, Scene, Site},
     sim::crowd,
 };
@@ -24,7 +24,7 @@ fn main() {
         let (old, others) = cluster.split_first().expect("there are nodes");
         let movers: Vec<_> = old.tenants.iter().map(|tenant| Mover::new(tenant, Vec::new())).collect();
         let (began, namespaces) = (Instant::now(), Namespaces::new());
-        let sites = others.iter().map(|Occupancy { host, tenants }| Site::open(host, tenants)).collect();
+        let sites = others.iter().map(|node| Site::open(&node.host, &node.tenants)).collect();
         let placed = Scene::whole(sites, &namespaces).place(&movers).expect("the pods fit");
         let milliseconds = began.elapsed().as_secs_f64() * 1000.0;
         assert_eq!(placed.len(), movers.len());

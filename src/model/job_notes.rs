@@ -65,6 +65,8 @@ pub(crate) struct Padding {
 pub(crate) struct StoppedJob {
     pub old: InstanceId,
     pub new: Vec<InstanceId>,
+    #[serde(default)]
+    pub already_unusable: Vec<InstanceId>,
     pub weight: u32,
     pub cause: Cause,
     pub market: Market,

@@ -3,12 +3,12 @@
 use fastrand::Rng;
 use minion_manager::{
     model::{Lifecycle, Market},
-    sim::{Effect, Instance, Room, Seconds, State},
+    sim::{Effect, Instance, Room, Seconds, Shape, State},
 };
 
 use crate::{
     commitments, ending,
-    excuse::{Excuse, REACTION},
+    excuse::{BLIND_SPOT, Excuse, REACTION},
     fleet::chance,
     rules::Case,
     run::Run,
@@ -153,7 +153,13 @@ fn clear_the_group(run: &Run, at: usize) {
     // With two of a control plane's instances missing from the cluster, only a person can tell which may go.
     let lacks_quorum = run.account(at).control_plane && run.world().instances().filter(|it| !it.joins).count() > 1;
     let may_terminate = !run.account(at).wish().stops_replacements() && !lacks_quorum;
-    let is_stray = |instance: &&Instance| !(instance.joins || (instance.is_ours && may_terminate));
+    // With the record went what the owner's settings were, and so whose instance it is.
+    let is_forgotten = |instance: &Instance| {
+        let since = if matches!(run.account(at).shape, Shape::Mixed(_)) { 0 } else { instance.launched - BLIND_SPOT };
+        let is_lost = run.account(at).has_lost_record_since(since);
+        run.checker().ledger.excuses.grant(Excuse::RecordLost, is_lost)
+    };
+    let is_stray = |it: &&Instance| !(it.joins || (it.is_ours && may_terminate && !is_forgotten(it)));
     let mut world = run.world();
     let group = &mut world.groups[at];
     (group.nodes_join, group.refreshing, group.traits.launch_suspended, group.rebalances_zones) =

@@ -11,6 +11,9 @@ use crate::{
     rules::{self, Case, Event, Rule},
 };
 
+/// Of a read of a group.
+const LONGEST_LAG: Seconds = 10;
+
 pub struct Checker {
     pub ledger: Ledger,
     pub violation: Option<String>,
@@ -69,9 +72,6 @@ impl Checker {
             Happening::Writing(name, write) => {
                 let at = group(name);
                 self.before = (world.groups[at].desired, is_on_owners_source(world, at));
-                if let CloudWrite::EnterStandby { .. } = write {
-                    self.ledger.accounts[at].sizes.daemon_relies_on_desired(world.now);
-                }
                 self.judge(world, at, Event::Writing(write));
             }
             Happening::Written(name, write) => self.written(world, group(name), write),
@@ -81,7 +81,8 @@ impl Checker {
                 // AWS's own rebalancing, in mid-replacement, adds a node that an undo must make room for.
                 let is_rebalancing = group.capacity(None) - instance.member.weight >= group.desired;
                 let is_replacing = group.desired != account.sizes.desired()
-                    || group.instances.iter().any(|instance| account.is_in_our_standby(instance));
+                    || group.instances.iter().any(|instance| account.is_in_our_standby(instance))
+                    || (account.wish().stops_replacements() && account.has_our_protection(group));
                 if is_rebalancing && is_replacing {
                     account.sizes.race();
                 }
@@ -149,10 +150,14 @@ impl Checker {
         account.work.written(world, &self.ledger.settings, at, write, desired);
         let relies_on_desired = match write {
             CloudWrite::Update(update) => update.desired.is_some(),
-            other => matches!(other, CloudWrite::Protect(_)),
+            other => matches!(other, CloudWrite::Protect(_) | CloudWrite::EnterStandby { .. }),
         };
         if relies_on_desired || group.desired != desired {
             account.sizes.daemon_relies_on_desired(world.now);
+        }
+        // Their standby, which met ours, had lowered desired.
+        if matches!(write, CloudWrite::ExitStandby(id) if account.in_standby.contains_key(id)) {
+            account.sizes.race();
         }
         if let CloudWrite::Update(update) = write {
             account.source_overwritten |= was_on_owners_source
@@ -184,6 +189,10 @@ impl Checker {
         // A change of desired may have been recorded and not sent, and then somebody else's passes for it.
         if group.traits.load_balanced || group.instances.iter().any(|instance| account.is_in_our_standby(instance)) {
             account.sizes.daemon_relies_on_desired(world.now);
+        }
+        // One that was sent cannot be seen to have worked until the daemon is back.
+        if world.now - account.sizes.daemon_at <= LONGEST_LAG {
+            account.sizes.daemon_relies_on_desired(self.ledger.hindered_at);
         }
         self.judge(world, at, Event::Fault);
     }

@@ -450,3 +450,13 @@ fn an_instance_that_our_policy_launched_is_replaced_though_the_tags_no_longer_as
     scene.calms_down();
     assert_eq!(scene.fleet(), (0, 2));
 }
+
+#[test]
+fn the_wait_for_a_new_node_runs_from_the_standby_though_a_new_leader_sees_that_first() {
+    let mut scene = lagging(nodes(Shape::Template, 2), use_spot());
+    scene.change(|world| world.groups[0].nodes_join = false);
+    scene.until_a_newcomer();
+    scene.kill_daemon(200);
+    scene.wait(230);
+    assert_eq!(scene.times_of(|notice| matches!(notice, Notice::ReplacementFailed(..))).len(), 1);
+}

@@ -20,9 +20,9 @@ pub fn stay_larger(at: Situation<'_>, job: &Job) -> Effects {
         (Some(earlier), Some(raised)) => Some(RaisedMax { theirs: earlier.theirs, ..raised }),
         (earlier, raised) => raised.or(earlier),
     };
-    let Job { old, new, cause, market, aim, .. } = job.clone();
+    let Job { old, new, already_unusable, cause, market, aim, .. } = job.clone();
     let mut jobs = before.map(|growth| growth.jobs).unwrap_or_default();
-    jobs.push(StoppedJob { old, new, weight: job.weight, cause, market, aim });
+    jobs.push(StoppedJob { old, new, already_unusable, weight: job.weight, cause, market, aim });
     let desired = at.capacity.owners_desired + job.weight;
     Effects::of(stays_raised.map(|_| Memo::RaisedMax(None)))
         .and(Memo::Growth(Some(Growth { desired, raised_max, jobs, padding: None })))
@@ -77,12 +77,13 @@ pub fn resume(at: Situation<'_>, mode: &Mode) -> Effects {
 
 /// None if it has no node left that could be the spare.
 fn take_up(at: Situation<'_>, stopped: &StoppedJob) -> Option<Job> {
-    let (fleet, StoppedJob { old, mut new, weight, cause, market, aim }) = (&at.view.fleet, stopped.clone());
+    let (fleet, StoppedJob { old, mut new, already_unusable, weight, cause, market, aim }) =
+        (&at.view.fleet, stopped.clone());
     new.retain(|id| fleet.staying(id).is_some());
     // If the old node has gone, AWS has replaced it, and the new one is the spare.
     let old = fleet.staying(&old).or_else(|| new.pop().and_then(|id| fleet.get(&id)))?;
     let job = at.new_job(old, Stage::Surge(Surge::AwaitingNew), cause, market, aim);
-    (old.is_counted() && old.weight() == weight).then_some(Job { new, ..job })
+    (old.is_counted() && old.weight() == weight).then_some(Job { new, already_unusable, ..job })
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use crate::{
         desired::Goal,
         effects::Effects,
         situation::Situation,
-        state::Job,
+        state::{Job, Stage},
         view::Instance,
     },
 };
@@ -36,6 +36,12 @@ pub fn pursue(gate: &Gate<'_>, job: Job, old: Instance<'_>, send: Send) -> Next 
             Err(refusal) => Next::in_progress(view, job).with(refusal.explain(old)),
         },
     }
+}
+
+/// The new node's time runs from the write, however late we have come to see that.
+pub fn has_shown(job: Job, awaiting: Stage) -> Next {
+    let sent = job.last_sent();
+    Next::Go(job.enter(awaiting, sent), Effects::none())
 }
 
 /// The old node cannot be spared yet.

@@ -17,7 +17,7 @@ use crate::{
 pub fn entering(gate: &Gate<'_>, job: Job, old: Instance<'_>) -> Next {
     let view = gate.at.view;
     if !old.is_counted() {
-        Next::go(view, job, Stage::Standby(Standby::AwaitingNew))
+        opening::has_shown(job, Stage::Standby(Standby::AwaitingNew))
     } else if view.history.standby_refused.as_ref() == Some(old.id()) {
         // At once, since a mixed group's split has moved ahead of the standby and must go back.
         undo::abandon(gate, &job, Setback::Refused)

@@ -19,7 +19,7 @@ use crate::{
 pub fn raising_desired(gate: &Gate<'_>, job: Job, old: Instance<'_>, sent: Timestamp) -> Next {
     let view = gate.at.view;
     if gate.at.capacity.shows_increase(&job) {
-        Next::go(view, job, Stage::Surge(Surge::AwaitingNew))
+        opening::has_shown(job, Stage::Surge(Surge::AwaitingNew))
     } else if view.is_past_read_lag(sent) {
         opening::pursue(gate, job, old, send)
     } else {
@@ -173,5 +173,6 @@ pub fn after_loss(gate: &Gate<'_>, job: Job, sent: Timestamp, from: u32) -> Next
 fn without_increase(gate: &Gate<'_>, job: Job, setback: Setback) -> Next {
     let (view, told) = (gate.at.view, undo::tell(gate, &job, setback));
     let lower = Lower { from: view.group.desired, to: view.group.desired, sent: None };
-    Next::go(view, job, Stage::Surge(Surge::LoweringDesired(lower))).with(told)
+    // The next pass first assigns it whatever its increase has drawn, of either market.
+    Next::in_progress(view, job.enter(Stage::Surge(Surge::LoweringDesired(lower)), view.now)).with(told)
 }

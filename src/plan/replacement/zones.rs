@@ -18,8 +18,7 @@ use crate::{
 pub fn guard(at: Situation<'_>, was_replacing: bool) -> Effects {
     let (view, jobs) = (at.view, &at.state.jobs);
     let Some(since) = at.state.notes.uneven_zones else {
-        let is_upset = if jobs.is_empty() { was_replacing && is_upset_by_a_stop(at) } else { is_upset_by_jobs(at) };
-        if !is_upset {
+        if !is_upset(at) {
             return Effects::none();
         }
         let overshoot = Memo::Overshoot(Some(at.capacity.owners_desired));
@@ -36,28 +35,26 @@ pub fn guard(at: Situation<'_>, was_replacing: bool) -> Effects {
         .and(Write::NeedsProtection)
 }
 
-fn is_upset_by_jobs(at: Situation<'_>) -> bool {
+/// Notes the least that the zones have been apart since the work began, leaving out what it has launched.
+pub fn note_spread(at: Situation<'_>) -> Effects {
     let (view, jobs) = (at.view, &at.state.jobs);
-    let after = || spread(view, |it| it.is_counted() && !jobs.is_old(it.id()));
-    // Others' launches may have made up for the new node's zone, and then it is the old node's leaving that upsets it.
-    let before = || {
+    let least = (!jobs.is_empty()).then(|| {
         let without_new = spread(view, |it| jobs.is_old(it.id()) || (it.is_counted() && !jobs.is_new(it.id())));
-        without_new.min(spread(view, |it| jobs.is_old(it.id()) || it.is_counted()))
-    };
-    let have_landed = jobs.iter().all(|job| job.leaves_a_spare() && !job.is_being_undone());
-    have_landed && at.capacity.shortfall.real == 0 && after() > before().max(1)
+        let with_new = spread(view, |it| jobs.is_old(it.id()) || it.is_counted());
+        without_new.min(with_new).min(at.state.notes.zone_spread.unwrap_or(usize::MAX))
+    });
+    (least != at.state.notes.zone_spread).then_some(Memo::ZoneSpread(least)).into()
 }
 
-/// After a stop both nodes stay. `release` does not wait for what AWS may make of that.
-fn is_upset_by_a_stop(at: Situation<'_>) -> bool {
-    let view = at.view;
-    let growth = at.state.notes.growth.as_ref().filter(|_| !view.snapshot.releasing.contains(&view.group.name));
-    growth.is_some_and(|growth| {
-        let is_added =
-            |id| growth.jobs.iter().any(|job| job.new.contains(id) || (job.new.is_empty() && job.old == *id));
-        let before = spread(view, |it| it.is_counted() && !is_added(it.id()));
-        spread(view, |it| it.is_counted()) > before.max(1)
-    })
+/// Whether the work leaves the zones further apart than AWS lets them be, and than it found them.
+fn is_upset(at: Situation<'_>) -> bool {
+    let (view, jobs) = (at.view, &at.state.jobs);
+    let have_landed = jobs.iter().all(|job| job.leaves_a_spare() && !job.is_being_undone());
+    // `release` does not wait for what AWS may make of it.
+    let is_guarded =
+        have_landed && at.capacity.shortfall.real == 0 && !view.snapshot.releasing.contains(&view.group.name);
+    let after = || spread(view, |it| it.is_counted() && !jobs.is_old(it.id()));
+    at.state.notes.zone_spread.is_some_and(|before| is_guarded && after() > before.max(1))
 }
 
 /// The instances in a zone that count towards desired.
@@ -66,7 +63,7 @@ pub fn load(view: &View<'_>, zone: &Zone) -> usize {
 }
 
 /// By how many of these instances the fullest zone is ahead of the emptiest.
-fn spread<'a>(view: &View<'a>, counts: impl Fn(&Instance<'a>) -> bool) -> usize {
+fn spread(view: &View<'_>, counts: impl Fn(&Instance<'_>) -> bool) -> usize {
     let load = |zone: &Zone| view.fleet.iter().filter(|it| it.member.zone == *zone && counts(it)).count();
     view.group.zones.iter().map(load).minmax().into_option().map_or(0, |(least, most)| most - least)
 }

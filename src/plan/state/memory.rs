@@ -80,6 +80,7 @@ pub enum Memo {
     SettledDesired(Option<u32>),
     Workloads(Note),
     UnevenZones(Option<Timestamp>),
+    ZoneSpread(Option<usize>),
 }
 
 impl State {
@@ -116,6 +117,7 @@ impl State {
             Memo::Growth(growth) => self.notes.growth = growth,
             Memo::Workloads(note) => self.notes.workloads.apply(note),
             Memo::UnevenZones(since) => self.notes.uneven_zones = since,
+            Memo::ZoneSpread(spread) => self.notes.zone_spread = spread,
             Memo::SettledDesired(desired) => self.notes.settled_desired = desired,
         }
     }

@@ -120,6 +120,10 @@ impl Account {
             && !self.in_standby.contains_key(instance.id())
     }
 
+    pub fn has_our_protection(&self, group: &ScalingGroup) -> bool {
+        group.instances.iter().any(|it| it.member.protected && !self.protected.contains_key(it.id()))
+    }
+
     /// Follows what a stop or a lost record would leave behind.
     pub fn follow(&mut self, now: Seconds, group: &ScalingGroup) {
         let in_standby = group.instances.iter().filter(|i| self.is_in_our_standby(i)).map(|i| i.member.weight).sum();

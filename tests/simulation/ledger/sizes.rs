@@ -27,6 +27,7 @@ pub struct Sizes {
 }
 
 /// Something that keeps the replacements under way from being finished.
+#[derive(Clone, Copy)]
 struct Interruption {
     excuse: Excuse,
     at: Seconds,
@@ -64,6 +65,8 @@ impl Sizes {
         if before == after {
             return;
         }
+        // They have written desired as a stop had left it, so it is theirs.
+        self.interruptions.extend(self.stop.filter(|stop| stop.growth > 0 && before > self.desired()));
         let nodes = before.abs_diff(after).div_ceil(self.node);
         if before != self.desired() || now - self.daemon_at <= BLIND_SPOT || (a_node_is_set_aside && after < before) {
             self.races += nodes;

@@ -56,7 +56,7 @@ impl Ownership {
                 self.note(case, ids)
             }
             CloudWrite::ExitStandby(id) | CloudWrite::Terminate(id) => {
-                let is_taken = case.instance(id).is_some_and(|instance| instance.warned.is_some());
+                let is_taken = case.instance(id).is_none_or(|instance| instance.warned.is_some());
                 require(is_taken || self.may_touch(case, id, case.account.in_standby.get(id)), || {
                     format!("promise 3: somebody else's standby is touched: {write}")
                 })

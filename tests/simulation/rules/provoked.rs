@@ -74,6 +74,11 @@ impl Pressure {
 }
 
 impl Blame {
+    /// Somebody may have changed the group between AWS's launch and its termination.
+    fn or(self, since: impl FnOnce() -> Self) -> Self {
+        if matches!(self, Self::Daemon) { since() } else { self }
+    }
+
     fn is_cleared(self, case: Case) -> bool {
         match self {
             Self::Others => true,
@@ -173,8 +178,13 @@ impl Provoked {
             Cause::ScaleIn if self.surplus.size - self.surplus.ours < instance.member.weight => {
                 (self.surplus.blame(case), "a write of ours makes AWS scale in")
             }
-            Cause::SplitRebalance => (self.rebalancing[0], "our split makes AWS replace"),
-            Cause::ZoneRebalance => (self.rebalancing[1], "our replacement makes AWS even out its zones by taking"),
+            Cause::SplitRebalance => {
+                (self.rebalancing[0].or(|| self.misfit.blame(case)), "our split makes AWS replace")
+            }
+            Cause::ZoneRebalance => (
+                self.rebalancing[1].or(|| self.skew.blame(case)),
+                "our replacement makes AWS even out its zones by taking",
+            ),
             _ => return Ok(()),
         };
         require(blame.is_cleared(case), || format!("promise 1: {what} {}, which has pods", instance.id()))

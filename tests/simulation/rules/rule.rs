@@ -82,9 +82,13 @@ impl<'a> Case<'a> {
     /// Whether changes too recent to have been seen make up for so much missing capacity.
     pub fn is_unseen(self, missing: u32) -> bool {
         let sizes = &self.account.sizes;
+        let warned = self.group.instances.iter().filter(|it| it.warned.is_some() && it.is_counted());
+        let warned = warned.map(|instance| instance.member.weight);
         let unseen = [
             (Excuse::UnseenLoss, self.account.unseen_losses(self.now)),
             (Excuse::UnseenResize, sizes.unseen_raise(self.now)),
+            // A warning that a process has received before it died comes again only after a while.
+            (Excuse::Hindered, if self.now - self.ledger.cut_off_at <= BLIND_SPOT { warned.sum() } else { 0 }),
         ];
         self.ledger.excuses.cover(missing, unseen.into_iter().chain([sizes.raced()]))
     }
