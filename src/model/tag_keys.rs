@@ -72,10 +72,15 @@ pub(crate) fn near_misses(tags: &Tags) -> impl Iterator<Item = UnreadableTag> {
 }
 
 fn probably_meant(key: &str, value: &str) -> Option<Expected> {
+    // A whole `key=value` is easily pasted into the field for the key.
+    let (key, value) = key.split_once('=').unwrap_or((key, value));
     let typed = letters(key);
+    let (head, tail) = key.split_once('/').map_or((typed.clone(), None), |(head, tail)| (letters(head), Some(tail)));
+    let has_short_name = head.trim_start_matches("k8s").starts_with("minion");
     // The one tag that is worth a false alarm, since overlooking it costs nodes.
     let is_bare = ["notterminate", "donotterminate"].contains(&typed.as_str());
-    if is_bare || (typed.contains("minion") && typed.ends_with("terminate")) {
+    let is_reworded = has_short_name && tail.is_some_and(|tail| letters(tail).contains("termi"));
+    if is_bare || is_reworded || (typed.contains("minion") && typed.ends_with("terminate")) {
         return Some(OptionalTag::NotTerminate.did_you_mean());
     }
     // Every tag of every group comes by at each pass. Two slips leave a third of our name whole.
@@ -88,7 +93,8 @@ fn probably_meant(key: &str, value: &str) -> Option<Expected> {
     if let Some(tag) = OptionalTag::iter().find(|tag| is_meant(&tag.to_string())) {
         return Some(tag.did_you_mean());
     }
-    if is_near(&typed, TAG) || (is_meant("") && parse_wish(value).is_ok()) {
+    let may_be_main = is_meant("") || (has_short_name && tail.is_none());
+    if is_near(&typed, TAG) || (may_be_main && parse_wish(value).is_ok()) {
         return Some(MAIN_TAG_MEANT);
     }
     let (prefix, name) = key.split_once(['/', '\\', ':', '.'])?;
@@ -126,9 +132,14 @@ mod tests {
             "k8s-minion/not-terminate",
             "minion-manger/do-not-terminate",
             "minion-manager/never-terminate",
+            "minion-manager/no-termination",
+            "k8s-minion-mgr/not-termiante",
+            "k8s-minion-manager-not-terminate=true",
         ] {
             assert_eq!(said_of(key, "true"), Some(OptionalTag::NotTerminate.did_you_mean()), "{key}");
         }
+        assert_eq!(said_of("k8s-minion-manager=use-spot", ""), Some(MAIN_TAG_MEANT));
+        assert_eq!(said_of("k8s-minion-mgr", "use-spot"), Some(MAIN_TAG_MEANT));
         assert_eq!(said_of("k8s-minion-manager/max-surge", "2"), Some(MAIN_TAG_MISSING));
     }
 
@@ -142,6 +153,8 @@ mod tests {
             "minion-manager",
             "manager",
             "janitor/do-not-terminate",
+            "kubernetes.io/cluster/minion-terminal",
+            "dominion.example.com/termination-date",
             "max-price",
         ] {
             assert_eq!(said_of(key, "true"), None, "{key}");
