@@ -19,8 +19,9 @@ const GET_ATTRIBUTES: Call = Call("sqs:GetQueueAttributes");
 /// The most that SQS allows, in one call.
 const MOST_MESSAGES: u8 = 10;
 const LONG_POLL_SECONDS: i32 = 20;
-/// Whatever the queue's own setting: a warning that a leader took just before it died must come again in time.
-const VISIBILITY_SECONDS: i32 = 30;
+/// A warning that went to a leader which has just stopped is hidden from the next for this long. SQS's default of 30
+/// would be a quarter of the node's time.
+const HIDDEN_SECONDS: i32 = 10;
 
 #[derive(Clone)]
 pub struct Queue {
@@ -41,7 +42,7 @@ impl Queue {
         let request = (self.clients.sqs.receive_message())
             .queue_url(&self.url)
             .max_number_of_messages(MOST_MESSAGES.into())
-            .visibility_timeout(VISIBILITY_SECONDS)
+            .visibility_timeout(HIDDEN_SECONDS)
             .wait_time_seconds(LONG_POLL_SECONDS);
         let reply = self.calls.send(RECEIVE, request.send()).await?;
         Ok(reply.messages.into_iter().flatten().filter_map(delivery).collect())

@@ -12,10 +12,8 @@ async fn messages_come_by_long_poll_on_a_task_of_their_own() {
     let queue = server.aws.queue("q");
     let received = tokio::spawn(async move { queue.receive().await }).await.unwrap();
     assert_eq!(received, Ok(vec![Delivery { id: "m".into(), receipt: "r".into(), body: "{}".into() }]));
-    assert_eq!(
-        server.requests()[0].json,
-        json!({ "QueueUrl": "q", "MaxNumberOfMessages": 10, "VisibilityTimeout": 30, "WaitTimeSeconds": 20 })
-    );
+    let request = json!({ "QueueUrl": "q", "MaxNumberOfMessages": 10, "VisibilityTimeout": 10, "WaitTimeSeconds": 20 });
+    assert_eq!(server.requests()[0].json, request);
 }
 
 #[tokio::test]
