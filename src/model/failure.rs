@@ -45,7 +45,7 @@ pub enum FailureClass {
     Shortage(ShortageCause),
     /// It speaks of spot in words that we do not know, so only the launch timeout decides.
     Unclear,
-    /// On-demand would fail too, or it was on-demand that failed.
+    /// Nothing in it points to spot, or it was on-demand that failed.
     Shared,
 }
 

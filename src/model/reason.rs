@@ -81,7 +81,7 @@ pub enum Reason {
     SpotHold(ShortageCause),
     #[error("the other nodes wait until the first spot node has run for --spot-soak-time")]
     Soaking,
-    #[error("launches fail for a reason that affects both spot and on-demand: {0}")]
+    #[error("launches fail, and not for a known shortage of spot: {0}")]
     LaunchFailing(String),
     #[error("the instance type {new} has less {lacks} than {old}; pods may no longer fit")]
     SmallerType { new: InstanceType, old: InstanceType, lacks: &'static str },
