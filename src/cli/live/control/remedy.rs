@@ -47,7 +47,10 @@ pub fn remedy(reason: &str) -> Option<&'static str> {
         "pods_unschedulable" => {
             "`kubectl describe pod` says why they are Pending; `minion-manager retry` stops waiting"
         }
-        "awaiting_workloads" => "see why their new pods are not Ready; `minion-manager retry` goes on without them",
+        "awaiting_workloads" => {
+            "see why their new pods are not Ready; `minion-manager retry` goes on without them, but evicts no last \
+             Ready pod"
+        }
         "cluster_unhealthy" => {
             "repair or delete the nodes that are not Ready, or name them to `minion-manager replace`"
         }

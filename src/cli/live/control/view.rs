@@ -118,7 +118,13 @@ impl DaemonView {
         let is_planned = |wait: &Wait| matches!(wait.why, Why::Switching | Why::Replacing(_) | Why::SurgeLimit);
         let real = own.iter().map(|wait| (is_planned(wait), with_start(wait)));
         let real = real.filter(|(is_planned, told)| !is_planned || told.since.is_some()).map(|(_, told)| told);
-        real.chain(published.iter().filter(is_news).cloned()).map(ShownWait::from).collect()
+        let mut waits: Vec<_> = real.chain(published.iter().filter(is_news).cloned()).map(ShownWait::from).collect();
+        // No pod is to blame for a drain that a pause has stopped, and `retry` would not start it again.
+        if own.iter().any(|wait| matches!(wait.why, Why::Paused(_))) {
+            let stopped = waits.iter_mut().filter(|wait| wait.told.reason == "serving_from_standby");
+            stopped.for_each(|wait| wait.remedy = remedy("paused"));
+        }
+        waits
     }
 
     /// For a group that is planned with other tags than the daemon sees.
@@ -258,7 +264,16 @@ mod tests {
         let waits = view.waits(&web, &[Reason::SpotTooDear(95).into(), Reason::Soaking.into()]);
         let shown: Vec<_> = waits.iter().map(|wait| (wait.told.reason.as_str(), wait.told.since)).collect();
         assert_eq!(shown, [("spot_too_dear", Some(since)), ("soaking", None), ("write_failed", Some(since))]);
-        assert!(waits[2].to_string().contains("(1h 30m ago); remedy: mend the cause"), "{}", waits[2]);
+        assert!(waits[2].to_string().contains("(1h 30m ago); remedy: fix the quoted error"), "{}", waits[2]);
         assert!(matches!(&view.caveats()[..], [(false, caveat)] if caveat.ends_with("are from 1h 30m ago.")));
+    }
+
+    #[test]
+    fn the_remedy_for_a_drain_that_a_pause_has_stopped_is_to_resume() {
+        let pause = Why::Paused(Pause { since: Timestamp::now(), until: None, reason: None });
+        let waits: [Wait; 2] = [Reason::ServingFromStandby("a".into()).into(), pause.into()];
+        let told = |waits: &[Wait]| DaemonView::default().waits(&"web".into(), waits)[0].remedy;
+        assert_eq!(told(&waits), remedy("paused"));
+        assert_eq!(told(&waits[..1]), remedy("serving_from_standby"));
     }
 }
