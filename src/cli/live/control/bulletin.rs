@@ -57,9 +57,10 @@ impl ToldWait {
         self
     }
 
-    /// An earlier leader may have seen it begin.
+    /// An earlier leader may have seen it begin. A wait that gains a clause, as an overdue one does, is the same wait.
     fn take_start_from(&mut self, earlier: &[Self]) {
-        let same = earlier.iter().find(|earlier| earlier.message == self.message);
+        let is_clause = |added: &str| added.is_empty() || added.starts_with(", ");
+        let same = earlier.iter().find(|earlier| self.message.strip_prefix(&earlier.message).is_some_and(is_clause));
         self.since = self.since.into_iter().chain(same.and_then(|earlier| earlier.since)).min();
     }
 }
@@ -144,6 +145,16 @@ mod tests {
         assert_eq!(since(&mut second, Some(1)), Some(NOW));
         assert_eq!(since(&mut second, None), None);
         assert_eq!(since(&mut second, Some(3)), Some(NOW + minutes(3)));
+    }
+
+    #[test]
+    fn a_wait_keeps_its_start_when_it_becomes_overdue() {
+        let (web, mut bulletin) = ("web".into(), bulletin());
+        for (overdue, minute) in [(false, 0), (true, 10), (true, 10)] {
+            let why = Why::AwaitingWorkloads { workloads: "Deployment shop/web".into(), overdue };
+            bulletin.tell_groups(vec![(&web, vec![&Waiting { why, since: NOW + minutes(minute), until: None }])]);
+            assert_eq!(bulletin.waits_of(&web)[0].since, Some(NOW));
+        }
     }
 
     #[test]
