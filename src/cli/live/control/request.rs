@@ -225,11 +225,30 @@ impl Report for Receipt {
         self.notes.iter().for_each(|note| _ = page.paragraph(NOTABLE, "", note));
         self.pauses.iter().for_each(|pause| pause.write(page));
         match (self.request, self.pauses.is_empty()) {
-            ("pause", _) => page
-                .line(PLAIN, "Only nodes that AWS is terminating are drained now. Fallback to on-demand still works."),
+            ("pause", _) if self.taken_by.is_none() => {
+                page.line(NOTABLE, "Until a daemon leads, no group falls back to on-demand and no node is drained.")
+            }
+            ("pause", _) => page.line(
+                PLAIN,
+                "In paused groups, only nodes that AWS is terminating are drained. Fallback to on-demand still works.",
+            ),
             ("resume", true) => page.line(PLAIN, "Nothing is paused."),
             (_, false) => page.line(PLAIN, "`resume` ends the cluster's pause, and `resume GROUP` a group's."),
             (_, true) => page,
         };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pause_promises_fallback_only_while_a_daemon_leads() {
+        for taken_by in [Some("a".to_owned()), None] {
+            let leads = taken_by.is_some();
+            let receipt = Receipt { request: "pause", groups: vec![], taken_by, pauses: vec![], notes: vec![] };
+            assert_eq!(Page::of(|page| receipt.write(page)).contains("still works"), leads);
+        }
     }
 }
