@@ -167,7 +167,9 @@ impl Report for Receipt {
             if !ready {
                 page.line(NOTABLE, "  it is not Ready, so its pods count as gone once their grace period has run out");
             }
-            for wait in waiting {
+            // What blocks another node of the group does not hold this one up.
+            let own = format!("{node} ");
+            for wait in waiting.iter().filter(|wait| wait.reason != "node_blocked" || wait.message.starts_with(&own)) {
                 page.paragraph(if wait.warning { NOTABLE } else { PLAIN }, "  ", format_args!("now: {}", wait.message));
             }
         }
@@ -192,6 +194,7 @@ mod tests {
     use super::*;
     use crate::{
         cli::live::scene,
+        model::workloads::Obstacle,
         sim::{Shape, Simulation},
     };
 
@@ -202,6 +205,16 @@ mod tests {
         assert!(notes().is_empty());
         world.change().operator.damage_requests();
         assert!(matches!(&notes()[..], [note] if note.contains("minion-manager-requests is damaged")));
+    }
+
+    #[test]
+    fn a_node_is_shown_with_its_own_block_and_no_other() {
+        let blocked =
+            |node: &str| ToldWait::new(&Why::Obstructed(node.into(), Obstacle::Kept("keep".into())), None, None);
+        let (node, instance, waiting) = ("ip-1".into(), "i-1".into(), vec![blocked("ip-1"), blocked("ip-12")]);
+        let chosen = Chosen { node, instance, ready: true, pods: None, group: None, waiting };
+        let page = Page::of(|page| Receipt::new(vec![chosen], true, StoredRequests::default()).write(page));
+        assert!(page.contains("ip-1 cannot go") && !page.contains("ip-12"), "{page}");
     }
 
     #[test]
