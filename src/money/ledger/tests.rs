@@ -167,6 +167,8 @@ fn a_day_that_nobody_observed_is_named_and_has_a_row_without_figures_in_the_csv(
     assert_eq!(statement.csv().unwrap().lines().nth(2), Some("2026-01-02,,,,,,,24.0,\"list prices, not billed\""));
     assert!(statement.notes().contains(&"The ledger has nothing for 2026-01-02.".into()));
     assert_eq!(books.statement("month", 2 * DAY + HOUR).csv().unwrap().lines().count(), 2);
+    let since_the_leader_died = books.statement("day", 3 * DAY + HOUR).csv().unwrap();
+    assert_eq!(since_the_leader_died.lines().last(), Some("2026-01-04,,,,,,,1.0,\"list prices, not billed\""));
 }
 
 #[test]

@@ -84,14 +84,15 @@ pub struct Statement {
     /// The first and the last moment that the ledger has of the period.
     pub(crate) recorded: Option<(Timestamp, Timestamp)>,
     pub(crate) unreadable: Vec<String>,
-    /// Whether the cluster's ledger has any day, in the period or not.
-    pub(crate) has_ledger: bool,
+    /// The ledger's first day, in the period or not. None if the cluster has no ledger.
+    pub(crate) begun: Option<Date>,
 }
 
 impl Statement {
     pub async fn read(store: &impl LedgerStore, period: Period, by: By, now: Timestamp) -> Result<Self, Fault> {
         let index = Index::read(store).await?;
-        let (first, last) = (period.first.or(index.first_day()).unwrap_or(period.last).min(period.last), period.last);
+        let begun = index.first_day();
+        let (first, last) = (period.first.or(begun).unwrap_or(period.last).min(period.last), period.last);
         let unobserved =
             |day| Day { unobserved_millis: millis_between(start_of(day), end_of(day).min(now)), ..Day::default() };
         let days = first.series(1.day()).take_while(|day| *day <= last).map(|day| (day, unobserved(day))).collect();
@@ -100,9 +101,8 @@ impl Statement {
             Series::Tags(month) => by_tag && (first.first_of_month()..=last).contains(&month),
             Series::Day(day) => (first..=last).contains(&day),
         };
-        let has_ledger = index.first_day().is_some();
         let mut statement =
-            Self { by, first, last, rows: BTreeMap::new(), days, recorded: None, unreadable: Vec::new(), has_ledger };
+            Self { by, first, last, rows: BTreeMap::new(), days, recorded: None, unreadable: Vec::new(), begun };
         let mut keys = HashMap::new();
         let take = |part| match part {
             Part::Tags(list) => keys.extend(list.tags.into_iter().map(|(digest, tags)| (digest, statement.tag(&tags)))),
@@ -148,10 +148,10 @@ impl Statement {
         }
     }
 
-    /// The days that the ledger lacks, between the first and the last that it has.
+    /// The days that the ledger lacks, since it was begun.
     pub(crate) fn gaps(&self) -> impl Iterator<Item = Date> {
-        let is_between = |day| self.recorded.is_some_and(|(from, until)| (from..until).contains(&start_of(day)));
-        self.days.iter().filter(move |(date, day)| !day.is_recorded && is_between(**date)).map(|(date, _)| *date)
+        let is_due = |day| self.begun.is_some_and(|begun| begun <= day);
+        self.days.iter().filter(move |(date, day)| !day.is_recorded && is_due(**date)).map(|(date, _)| *date)
     }
 
     pub(crate) fn total(&self) -> Figures {

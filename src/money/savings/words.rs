@@ -135,10 +135,9 @@ impl Statement {
     /// What the ledger has of the period.
     pub(crate) fn coverage(&self) -> String {
         match self.recorded {
-            None if !self.has_ledger => {
-                "There is no ledger for a cluster of this name. The daemon that leads keeps one, \
-                                         except with --events-only, and first writes it one --ledger-interval after it \
-                                         starts."
+            None if self.begun.is_none() => {
+                "There is no ledger for a cluster of this name. The daemon that leads keeps one, except with \
+                 --events-only, and first writes it one --ledger-interval after it starts."
                     .into()
             }
             None if !self.unreadable.is_empty() => "Nothing can be read of this period.".into(),
@@ -156,7 +155,7 @@ impl Statement {
 
     pub(crate) fn notes(&self) -> Vec<String> {
         let (mut notes, unpriced) = (vec![self.coverage()], hours(self.total().unpriced_millis));
-        if self.gaps().next().is_some() {
+        if self.recorded.is_some() && self.gaps().next().is_some() {
             notes.push(format!("The ledger has nothing for {}.", some_of(self.gaps())));
         }
         if unpriced >= LEAST_HOURS_TOLD {
