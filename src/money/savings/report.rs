@@ -29,6 +29,9 @@ impl Statement {
             @for warning in self.warnings() { p.warning { (warning) } }
             @if !rows.is_empty() {
                 section { h2 { "Day by day" } (self.plot()) }
+            }
+            (page::list("Notes", self.notes()))
+            @if !rows.is_empty() {
                 section {
                     h2 { "By " (self.by) }
                     (page::bar_legend("cost", "saving"))
@@ -45,7 +48,6 @@ impl Statement {
                     }
                 }
             }
-            (page::list("Notes", self.notes()))
         };
         let (title, headline, lead) = (format!("savings: {cluster}"), self.headline(), self.subject(cluster));
         Frame { title, kind: "Savings", badge: "List prices", headline, lead }.around(body)
@@ -77,7 +79,7 @@ impl Statement {
         ];
         let most = series.iter().flat_map(|series| &series.points).fold(0.0, |most: f64, (_, value)| most.max(*value));
         let time = Axis::time(self.days.len() as f64 * HOURS_A_DAY, Some(start_of(self.first)));
-        let caption = "Dollars a day. A day that was observed only in part shows only that part.".into();
+        let caption = "Dollars a day. Only what was observed is shown, so a day that nobody observed is blank.".into();
         Chart { caption, height: 280.0, time: &time, values: &Axis::linear(most, LEAST_DOLLAR_STEP, "$"), series }
             .draw()
     }
