@@ -102,6 +102,13 @@ fn idle_commitments_come_off_the_total_and_unread_ones_are_not_a_zero() {
 }
 
 #[test]
+fn a_group_that_saves_nothing_does_not_speak_for_those_without_a_price() {
+    let mut account = account(vec![group("nodes"), group("kept").tagged("", "no-spot")], Ok(Commitments::default()));
+    account.mean_spot_prices.clear();
+    assert_eq!(Estimate::new(&account, 80).headline(), "The saving is unknown, as prices are missing");
+}
+
+#[test]
 fn a_group_that_cannot_be_read_has_no_figures() {
     let mut account = account(vec![group("nodes")], Ok(Commitments::default()));
     account.snapshot.groups.values_mut().for_each(|observed| observed.group.traits.unreadable = Some("size"));

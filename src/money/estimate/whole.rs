@@ -64,10 +64,14 @@ impl Estimate {
         }
     }
 
-    /// The cost and the saving, after commitments, of the groups for which both are known. None if there is none.
+    /// The cost and the saving, after commitments, of the groups for which both are known. None if there is none,
+    /// or if those save nothing and the others might.
     pub fn known(&self) -> Option<(f64, f64)> {
         let known = self.groups.iter().filter_map(|group| group.monthly_cost.zip(group.monthly_saving));
         let (cost, saving) = known.reduce(|sum, (cost, saving)| (sum.0 + cost, sum.1 + saving))?;
+        if saving.is_zero() && self.monthly_saving.is_none() {
+            return None;
+        }
         float(Some(cost)).zip(float(Some(saving - self.idle_commitments.unwrap_or_default())))
     }
 
