@@ -141,6 +141,10 @@ async fn stand_ins(
     let ids = groups.iter().filter_map(|(.., blueprint)| blueprint.image.clone()).unique().collect_vec();
     learn(&mut images, aws.image_demands(&ids).await, faults);
     let suitable = groups.iter().filter_map(|(group, own, blueprint)| {
+        // The daemon gives such a group none, as AWS would launch them on-demand too.
+        if group.launch.mixed().is_some_and(|policy| policy.strategy.on_demand.as_deref() == Some("lowest-price")) {
+            return Some((group.name.clone(), Vec::new()));
+        }
         let image = blueprint.image.as_ref().and_then(|id| images.value(id));
         let by_tag = Wishes::once_tagged(&group.tags).ok()?.excluded_types;
         let excluded = &[&by_tag, excluded];
@@ -162,6 +166,7 @@ mod tests {
     use super::*;
     use crate::{
         cli::live::scene,
+        model::{Launch, Split},
         sim::{Shape, Simulation},
     };
 
@@ -176,5 +181,21 @@ mod tests {
         let found = Simulation::finish(stand_ins(&world, reconciler.snapshot(), &excluded, &mut Vec::new()));
         let found = found.values().map(|types| types.iter().sorted().join(" ")).collect_vec();
         assert_eq!(found, ["m6a.large m6i.large", "m6i.large"]);
+    }
+
+    #[test]
+    fn a_group_that_launches_the_cheapest_type_on_demand_has_no_stand_ins() {
+        let world = scene::world(&[("web", Shape::Mixed(Split { base: 0, percent: 100 }))]);
+        scene::wait(&world, 60);
+        let mut reconciler = scene::reconciler(&world);
+        Simulation::finish(reconciler.forecast()).unwrap();
+        let mut snapshot = reconciler.snapshot().clone();
+        for observed in snapshot.groups.values_mut() {
+            if let Launch::Mixed(policy) = &mut observed.group.launch {
+                policy.strategy.on_demand = Some("lowest-price".into());
+            }
+        }
+        let found = Simulation::finish(stand_ins(&world, &snapshot, &Exclusions::default(), &mut Vec::new()));
+        assert_eq!(found.values().map(Vec::len).collect_vec(), [0]);
     }
 }
