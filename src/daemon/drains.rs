@@ -116,6 +116,8 @@ impl<K: Cluster, T: Clock, A: Audience, S: Future<Output = ()> + Clone> Drainer<
                 Ok(None) if self.drains.wanted.borrow().get(&instance).is_some_and(|it| it.warned != wanted.warned) => {
                     continue;
                 }
+                // An instance that is warned while it boots may yet become a node, and get pods.
+                Ok(None) if wanted.warned && guard.is_none() => EVICTION_PAUSE,
                 Ok(None) => break,
                 Err(fault) => {
                     if logged.replace(fault.kind) != Some(fault.kind) {
@@ -170,7 +172,7 @@ impl<K: Cluster, T: Clock, A: Audience, S: Future<Output = ()> + Clone> Drainer<
             let limit = (now < critical_pods_go).then(|| self.clock.sleep_until(later(now, PRIORITIES_WAIT)))?;
             unless(limit, self.cluster.occupancy(node)).await?.ok()?
         };
-        let (mut pods, occupancy) = join(self.cluster.pods(std::slice::from_ref(node)), priorities).await;
+        let (mut pods, occupancy) = join(self.cluster.recent_pods(std::slice::from_ref(node)), priorities).await;
         let pods = pods.pop().map_or(Ok(None), |(_, pods)| pods)?.unwrap_or_default();
         let evictions =
             stream::iter(forced::to_evict(&pods, occupancy.as_ref())).map(|pod| self.cluster.evict(&pod.id));

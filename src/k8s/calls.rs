@@ -69,7 +69,8 @@ impl Kube {
         params: ListParams,
         mut take: impl FnMut(K) -> ControlFlow<()>,
     ) -> Result<ControlFlow<(), String>, Fault> {
-        let mut params = params.limit(PAGE_SIZE);
+        // A list from the API server's cache has no pages, and kube would make it an exact one for a limit.
+        let mut params = if params.resource_version.is_none() { params.limit(PAGE_SIZE) } else { params };
         loop {
             let page = self.call(&operation::<K>("list"), api.list(&params)).await?;
             if page.items.into_iter().try_for_each(&mut take).is_break() {

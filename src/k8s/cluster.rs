@@ -51,11 +51,15 @@ impl Cluster for Kube {
     }
 
     async fn pods(&self, nodes: &[NodeName]) -> Answers<NodeName, Vec<Pod>> {
-        self.pods_on(nodes).await.into_iter().map(|(node, pods)| (node, pods.map(Some))).collect()
+        self.pods_on(nodes, ListParams::default()).await
+    }
+
+    async fn recent_pods(&self, nodes: &[NodeName]) -> Answers<NodeName, Vec<Pod>> {
+        self.pods_on(nodes, self.by_node()).await
     }
 
     async fn unscheduled(&self) -> Result<BTreeMap<Uid, u32>, Fault> {
-        let waiting = ListParams::default().fields("spec.nodeName=,status.phase=Pending");
+        let waiting = self.by_node().fields("spec.nodeName=,status.phase=Pending");
         let owner = |pod: PartialObjectMeta<core::Pod>| {
             controller(&pod.metadata).filter(|_| pod.metadata.deletion_timestamp.is_none()).map(|owner| owner.uid)
         };

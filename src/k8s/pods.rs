@@ -10,7 +10,12 @@ use super::{
     pod::{Draft, Guard},
     volume,
 };
-use crate::model::{Fault, NodeName, Pod, Timestamp, Volume};
+use crate::{
+    model::{Fault, NodeName, Pod, Timestamp, Volume},
+    reconcile::Answers,
+};
+
+const MOST_NODES_FOR_EXACT_LISTS: usize = 100;
 
 /// A namespace and the name of a PersistentVolumeClaim.
 type ClaimId<'a> = (&'a str, &'a str);
@@ -26,8 +31,15 @@ fn claims(draft: &Draft) -> impl Iterator<Item = ClaimId<'_>> {
 }
 
 impl Kube {
-    pub(super) async fn pods_on(&self, nodes: &[NodeName]) -> Vec<(NodeName, Result<Vec<Pod>, Fault>)> {
-        let listed: Vec<_> = several(nodes.iter().map(async |node| (node, self.drafts(node).await))).await;
+    /// For a list of pods by their node. Only the API server's cache has an index for that: before Kubernetes 1.31, or
+    /// with an old etcd, an exact list goes through every pod of the cluster.
+    pub(super) fn by_node(&self) -> ListParams {
+        let is_large = self.shared.view.borrow().nodes.len() > MOST_NODES_FOR_EXACT_LISTS;
+        if is_large { ListParams::default().match_any() } else { ListParams::default() }
+    }
+
+    pub(super) async fn pods_on(&self, nodes: &[NodeName], params: ListParams) -> Answers<NodeName, Vec<Pod>> {
+        let listed: Vec<_> = several(nodes.iter().map(async |node| (node, self.drafts(node, &params).await))).await;
         let drafts = || listed.iter().flat_map(|(_, drafts)| drafts.iter().flatten());
         let budgeted = drafts().filter(|draft| draft.budgeted);
         let namespaces: BTreeSet<_> = budgeted.map(|draft| draft.pod.id.namespace.as_str()).collect();
@@ -36,14 +48,14 @@ impl Kube {
             guards: several(namespaces.into_iter().map(|it| async move { (it, self.guards(it).await) })).await,
             volumes: several(claims.into_iter().map(|it| async move { (it, self.volume(it).await) })).await,
         };
-        let complete = |drafts: &Result<Vec<Draft>, Fault>| {
+        let complete = |drafts: &Result<Vec<Draft>, Fault>| -> Result<Vec<Pod>, Fault> {
             drafts.as_ref().map_err(Fault::clone)?.iter().map(|draft| lookups.complete(draft)).collect()
         };
-        listed.iter().map(|(node, drafts)| ((*node).clone(), complete(drafts))).collect()
+        listed.iter().map(|(node, drafts)| ((*node).clone(), complete(drafts).map(Some))).collect()
     }
 
-    async fn drafts(&self, node: &NodeName) -> Result<Vec<Draft>, Fault> {
-        let on_node = ListParams::default().fields(&format!("spec.nodeName={node}"));
+    async fn drafts(&self, node: &NodeName, params: &ListParams) -> Result<Vec<Draft>, Fault> {
+        let on_node = params.clone().fields(&format!("spec.nodeName={node}"));
         self.list(&self.everywhere(), on_node, |pod| Some(Draft::new(pod, Timestamp::now()))).await
     }
 

@@ -91,7 +91,7 @@ pub(super) fn ask<'a, C: Cloud, K: Cluster, T>(
         "the pods",
         nodes,
         |memory| &mut memory.snapshot.details.pods,
-        async move |keys| cluster.pods(keys).await,
+        async move |keys| cluster.recent_pods(keys).await,
     );
     round.lasting(
         "its launch settings",

@@ -91,6 +91,10 @@ pub trait Cluster {
     async fn own_node(&self) -> Option<NodeName>;
     /// Always a fresh read. A node without pods has an empty list.
     async fn pods(&self, nodes: &[NodeName]) -> Answers<NodeName, Vec<Pod>>;
+    /// The same, where an answer that is a moment old will do.
+    async fn recent_pods(&self, nodes: &[NodeName]) -> Answers<NodeName, Vec<Pod>> {
+        self.pods(nodes).await
+    }
     /// How many pods without a node each controller has.
     async fn unscheduled(&self) -> Result<BTreeMap<Uid, u32>, Fault>;
     /// How many VolumeAttachments each node has.

@@ -1,12 +1,13 @@
 //! Reading what it takes to choose among instance types, and how long it is kept.
 
 use super::{ports::Cloud, reads::Round};
-use crate::model::{SignedDuration, Timestamp, TypeFacts, TypeWant, minutes};
+use crate::model::{FaultKind, SignedDuration, Timestamp, TypeFacts, TypeWant, minutes};
 
 /// Only a zone that begins to offer a type, or a new type, changes any of it.
 const LIFETIME: SignedDuration = minutes(6 * 60);
-/// The right to list offerings may be missing for good.
 const RETRY: SignedDuration = minutes(1);
+/// The right to list offerings may be missing for good.
+const RETRY_DENIED: SignedDuration = minutes(15);
 
 pub(super) fn ask<'a>(
     round: &mut Round<'_, 'a>,
@@ -61,7 +62,8 @@ pub(super) fn expire(facts: &mut TypeFacts, now: Timestamp, full: bool) {
         (true, false) => SignedDuration::MAX,
     };
     facts.details.expire(now, |_, found| lifetime(found));
-    facts.lookalikes.expire(now, |_, found| lifetime(found));
+    let is_denied = facts.lookalikes.faults().any(|fault| fault.kind == FaultKind::Denied);
+    facts.lookalikes.expire(now, |_, found| if is_denied && !found { RETRY_DENIED } else { lifetime(found) });
     facts.launch_demands.expire(now, |_, found| lifetime(found));
     facts.image_demands.expire(now, |_, found| lifetime(found));
 }

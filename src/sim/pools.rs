@@ -16,6 +16,10 @@ impl State {
         }
     }
 
+    pub fn has_a_limited_pool(&self) -> bool {
+        self.pools.room.values().flat_map(|zones| zones.values()).any(|room| *room != Room::Unlimited)
+    }
+
     pub(super) fn pool_has_room(&self, instance_type: &InstanceType, zone: &Zone) -> bool {
         match self.pools.room.get(instance_type).and_then(|zones| zones.get(zone)).unwrap_or(&Room::Unlimited) {
             Room::Unlimited => true,

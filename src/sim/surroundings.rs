@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// How long SQS hides a message that has been received and not deleted.
-const VISIBILITY: Seconds = 30;
+const VISIBILITY: Seconds = 10;
 
 impl State {
     /// When the daemon, if it listens, will next receive a message.

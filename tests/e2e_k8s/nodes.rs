@@ -44,6 +44,20 @@ async fn every_page_is_read_with_and_without_a_watch() {
 }
 
 #[tokio::test]
+async fn a_large_clusters_recent_pods_come_whole_from_the_cache() {
+    let (admin, kube) = (Admin::new().await, daemon(connection("c")).await);
+    admin.namespace("cached").await;
+    for n in 0..105 {
+        join(&admin, &format!("cached-{n}"), json!([])).await;
+        admin.pod("cached", json!({"name": format!("pod-{n}")}), json!({"nodeName": "cached-0"})).await;
+    }
+    kube.watch_nodes();
+    assert!(kube.nodes().await.unwrap().len() > 100);
+    let count = async || kube.recent_pods(&["cached-0".into()]).await.remove(0).1.unwrap().unwrap().len();
+    until("every pod shows", async || count().await == 105).await;
+}
+
+#[tokio::test]
 async fn the_watch_follows_a_node_from_joining_to_leaving() {
     let (admin, kube) = (Admin::new().await, daemon(connection("c")).await);
     kube.watch_nodes();

@@ -95,14 +95,19 @@ fn outlast_obstructions(run: &mut Run, cheap: bool) -> bool {
 
 /// Returns whether the last flaw went in time.
 fn reach(run: &mut Run, flaw: impl Fn(&Run) -> Option<String>, complaint: &str) -> bool {
-    let since = run.sim.now();
+    let (since, mut has_applied) = (run.sim.now(), vec![false; run.groups().len()]);
     while let Some(flaw) = flaw(run) {
         if run.violation().is_some() || run.sim.now() - since > PATIENCE {
             run.checker().object(run.sim.now(), &format!("{complaint}: {flaw}"));
             return false;
         }
-        run.sim.run_for(if run.sim.now() - since < 1800 { 20 } else { 300 });
+        let is_stuck = run.sim.now() - since >= 1800;
+        run.sim.run_for(if is_stuck { 300 } else { 20 });
         for at in run.groups() {
+            // The daemon cannot see a run of their tool that changed nothing, or that met a write of its own.
+            if is_stuck && !std::mem::replace(&mut has_applied[at], true) && needs_its_owner(run, at) {
+                run.owner_applies(at);
+            }
             clear_what_a_lost_record_left(run, at);
             serve_pending_pods(run, at);
         }

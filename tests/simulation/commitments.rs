@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use minion_manager::{
     model::{CommitmentMode, Market, Options, seconds},
-    sim::{Purchases, Shape, State},
+    sim::{GroupSpec, Purchases, Shape, State},
 };
 
 use crate::{
@@ -135,6 +135,17 @@ fn a_declared_floor_needs_no_reading() {
     scene.world().purchases.unreadable = true;
     scene.wait(900);
     assert_eq!((scene.fleet(), scene.churn().0), ((1, 2), 1));
+}
+
+#[test]
+fn a_typo_in_the_group_that_holds_the_floor_costs_another_no_node() {
+    let mut scene = Scene::new(nodes(Shape::Template, 2), use_spot());
+    scene.sim.options.commitments.on_demand_floor = "0.19".parse().unwrap();
+    scene.add_serving(GroupSpec { name: "other".into(), ..on_spot(Shape::Template, 2) }, use_spot());
+    scene.wait(300);
+    scene.world().set_tag(0, "/window", Some("whenever"));
+    scene.wait(600);
+    assert_eq!((on_demand_nodes(&scene), scene.churn().0), (2, 0));
 }
 
 #[test]

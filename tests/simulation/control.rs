@@ -2,13 +2,13 @@
 
 use fastrand::Rng;
 use minion_manager::{
-    model::{InstanceId, Lifecycle, Notice, seconds},
+    model::{InstanceId, Lifecycle, Market, Notice, seconds},
     sim::{Seconds, Shape, State},
 };
 
 use crate::{
     fleet::pick,
-    run::{Run, SHAPES},
+    run::{Run, SHAPES, brisk_settings},
     scene::{Scene, behind_a_load_balancer, has, nodes, use_spot},
     wish::Wish,
 };
@@ -175,4 +175,20 @@ fn a_retry_or_a_new_image_ends_a_long_back_off_and_a_restart_does_not_repeat_the
         scene.wait(120);
         assert_eq!(starts(&scene), 6);
     }
+}
+
+/// The checker's verdict is not asked for: without a kubelet the node's pods never go, so it ends with them.
+#[test]
+fn our_hook_does_not_hold_a_dead_node_whose_replacement_was_asked_for() {
+    let mut run = Run::new(brisk_settings(), false);
+    run.add_serving(nodes(Shape::Template, 6), Wish::of(Market::OnDemand));
+    run.sim.run_for(30);
+    let dead = run.world().groups[0].instances[0].id().clone();
+    run.world().cluster.change_workloads(|workload| workload.stuck = true);
+    run.world().cluster.change_node(&dead, |node| (node.ready, node.fit_since) = (false, None));
+    run.ask_to_replace(0, &dead);
+    assert!(run.sim.run_till(300, |world| world.groups[0].instances[0].ending.is_some()));
+    run.sim.run_for(20);
+    let world = run.sim.world.look();
+    assert!(world.groups[0].hooks.ours && world.locate(&dead).is_none());
 }

@@ -44,7 +44,7 @@ impl Kube {
     pub(super) async fn read_occupancy(&self, name: &NodeName) -> Answer<Occupancy> {
         let Some(node) = self.get(&self.everywhere::<Node>(), name.as_str()).await? else { return Ok(None) };
         let host = host::trim(&node, |text| text.into());
-        let on_node = ListParams::default().fields(&format!("spec.nodeName={name},{UNFINISHED}"));
+        let on_node = self.by_node().fields(&format!("spec.nodeName={name},{UNFINISHED}"));
         Ok(Some(Occupancy { host, tenants: self.list(&self.everywhere(), on_node, tenant::trim).await? }))
     }
 

@@ -101,6 +101,9 @@ fn hourly_saving(account: &Account, group: &Group, enter_spot_at: u32) -> Result
         return Err(Obstacle::Unreadable(what));
     }
     let terms = Terms::of(snapshot, group, false)?.ok_or(Obstacle::NoSpot)?;
+    if let Some(tag) = terms.unreadable {
+        return Err(Reason::UnreadableTag(tag).into());
+    }
     let is_spot = |member: &Member| snapshot.machines.get(&member.id).is_some_and(|it| it.market == Market::Spot);
     let mut movable = terms.movable(snapshot, group);
     movable.nodes.retain(|node| node.on_demand && node.id.is_some());

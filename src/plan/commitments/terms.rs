@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::choice::{Candidate, Movable};
 use crate::model::{
     Group, InstanceType, Launch, Market, Member, Method, Product, Purpose, Reason, Record, Replacement, Snapshot,
-    Split, Tenancy, Usage, Wishes,
+    Split, Tenancy, UnreadableTag, Usage, Wishes,
 };
 
 /// Far beyond any cluster. A mistyped desired capacity must not fill our memory with nodes that will never launch.
@@ -20,15 +20,14 @@ pub struct Terms {
     first_weight: Option<u32>,
     pub split: Split,
     not_terminate: bool,
+    /// It keeps the group's nodes as they are, so they go on using what covers them.
+    pub unreadable: Option<UnreadableTag>,
 }
 
 impl Terms {
     /// None for a `no-spot` group, and an error for one that we leave alone. An untagged group is taken as `use-spot`.
     pub fn of(snapshot: &Snapshot, group: &Group, manage_control_plane: bool) -> Result<Option<Self>, Reason> {
         let Wishes { policy, unreadable, .. } = Wishes::once_tagged(&group.tags).map_err(Reason::UnreadableTag)?;
-        if let Some(tag) = unreadable.into_iter().next() {
-            return Err(Reason::UnreadableTag(tag));
-        }
         let owners: &Launch = record(snapshot, group).map_or(&group.launch, |record| &record.original);
         let blueprint = snapshot.catalog.blueprints.last_known(&owners.source());
         let is_reserved = blueprint.is_some_and(|blueprint| blueprint.reserved);
@@ -61,7 +60,8 @@ impl Terms {
             first_weight: first.and_then(|entry| entry.weight),
             types,
             split,
-            not_terminate: policy.not_terminate,
+            not_terminate: policy.not_terminate || !unreadable.is_empty(),
+            unreadable: unreadable.into_iter().next(),
         }))
     }
 

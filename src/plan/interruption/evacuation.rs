@@ -39,7 +39,7 @@ impl<'a> Evacuation<'a> {
                 .chain(evictions.map(|pod| Action::Evict(pod.id.clone())))
                 .map(Into::into)
                 .collect(),
-            remaining: pods.map(|pods| pods.iter().filter(|pod| pod.must_move()).collect()),
+            remaining: pods.map(|pods| safeguards::yet_to_leave(view, instance, pods, occupancy)),
             effects: Effects::of(reason).and(occupancy.map(|it| safeguards::note_claims(view, instance, it))),
         }
     }

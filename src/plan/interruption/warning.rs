@@ -9,6 +9,7 @@ use crate::{
         effects::{Effect, Effects, Write},
         forced::CRITICAL_PODS_WAIT,
         replacement::start,
+        room,
         situation::Situation,
         state::{Memo, Stage, Standby},
         timing::WARNING_LIFETIME,
@@ -75,7 +76,8 @@ fn replace(at: Situation<'_>, mode: &Mode, warned: Instance<'_>, is_empty: bool)
         (Lifecycle::InService, Some(_)) if view.history.standby_refused.is_some() => {
             Write::alone(CloudWrite::EnterStandby { instance: id.clone(), decrement: false }).into()
         }
-        (Lifecycle::InService, Some(_)) => Write::StandbyWarned(id.clone()).into(),
+        (Lifecycle::InService, Some(_)) => Effects::of(mode.may_remove_nodes().then(|| room::expect_overshoot(at)))
+            .and(Write::StandbyWarned(id.clone())),
         _ => Effects::none(),
     }
 }

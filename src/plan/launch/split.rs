@@ -80,7 +80,8 @@ fn project(at: Situation<'_>, wanted: Option<u32>) -> Projection {
 
     // AWS is about to scale in. It should take on-demand instances where they are too many, or where it launched them
     // on a split that we had no time to correct and our protection shields all the others.
-    let floor = if at.state.protected.is_empty() { wanted.unwrap_or(on_demand) } else { 0 };
+    let is_shielded = fleet.counted().any(|instance| at.state.protected.contains_key(instance.id()));
+    let floor = if is_shielded { 0 } else { wanted.unwrap_or(on_demand) };
     let mut surplus = capacity.saturating_sub(desired);
     for instance in staying.iter().filter(|instance| instance.is_on_demand() && !instance.member.protected) {
         let will_be_protected = pending.needs_protection && instance.node.is_some();

@@ -159,8 +159,10 @@ pub fn for_last_target(at: Situation<'_>, goal: &Goal, warned: Instance<'_>) -> 
 
 /// An instance that never became a node runs nothing, so it goes at once and asks no gate.
 pub fn for_never_joined(at: Situation<'_>, goal: &Goal, settings_are_in_place: bool) -> Effects {
-    let has_failed_lately =
-        at.state.failures.is_some_and(|it| !at.view.has_passed(at.view.settings.retry_after, it.last));
+    // What failed before the return to the owner's settings says nothing of those.
+    let returned = at.state.notes.retreats.current.map(|retreat| retreat.since);
+    let last_failure = at.state.failures.map(|failures| failures.last).filter(|last| Some(*last) > returned);
+    let has_failed_lately = last_failure.is_some_and(|last| !at.view.has_passed(at.view.settings.retry_after, last));
     if !settings_are_in_place || has_failed_lately || at.another_is_resizing(None) {
         return Effects::none();
     }

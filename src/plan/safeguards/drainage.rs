@@ -49,13 +49,9 @@ impl<'a> Drainage<'a> {
         self.watched.as_ref().map(memo).map(Memo::Workloads).into()
     }
 
-    /// The pods that have yet to leave. On a node that is written off, one has once its grace period is over.
     pub fn remaining(&self) -> Vec<&'a Pod> {
-        let has_stopped = |pod: &Pod| {
-            let end = self.watched.as_ref().and_then(|(node, _)| node.tenant(&pod.id)?.stops_by);
-            end.is_some_and(|end| end <= self.at.view.now) && is_written_off(self.at.view, self.old)
-        };
-        self.pods.unwrap_or_default().iter().filter(|pod| pod.must_move() && !has_stopped(pod)).collect()
+        let node = self.watched.as_ref().map(|(node, _)| *node);
+        yet_to_leave(self.at.view, self.old, self.pods.unwrap_or_default(), node)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -121,6 +117,15 @@ impl<'a> Drainage<'a> {
         let evictions = step.evict.into_iter().map(|pod| Action::Evict(pod).into()).collect();
         drain::remember_evicted(at, pods).and(disturbed).and(restarts).and(Write::Alone(evictions)).and(held)
     }
+}
+
+/// On a node that is written off, a pod has left once its grace period is over.
+pub fn yet_to_leave<'a>(view: &View<'_>, old: Instance<'_>, pods: &'a [Pod], node: Option<&Occupancy>) -> Vec<&'a Pod> {
+    let has_stopped = |pod: &Pod| {
+        let end = node.and_then(|node| node.tenant(&pod.id)?.stops_by);
+        end.is_some_and(|end| end <= view.now) && is_written_off(view, old)
+    };
+    pods.iter().filter(|pod| pod.must_move() && !has_stopped(pod)).collect()
 }
 
 fn stored_note<'a>(view: &View<'a>, instance: Instance<'_>) -> Option<&'a DrainNote> {

@@ -6,7 +6,7 @@ mod labels;
 mod obstruction;
 
 pub use awaited::{awaiting, follow, forget_blocks};
-pub use drainage::{Drainage, begin_drain, hook_awaits_volumes, note_claims};
+pub use drainage::{Drainage, begin_drain, hook_awaits_volumes, note_claims, yet_to_leave};
 pub use labels::market_labels;
 pub use obstruction::{
     Obstruction, Successor, binding_pods, hindrance, impacts, moves, obstruction, occupancy, unprepared,

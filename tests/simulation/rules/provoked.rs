@@ -2,7 +2,7 @@
 //! that AWS has is followed from its beginning, so that it is known how much of it the daemon made.
 
 use minion_manager::{
-    model::{Lifecycle, Market},
+    model::{CloudWrite, Lifecycle, Market},
     sim::{Cause, Instance, Seconds},
 };
 
@@ -24,6 +24,8 @@ pub struct Provoked {
     rebalancing: [Blame; 2],
     on_demand_in_standby_at: Option<Seconds>,
     faulted_at: Option<Seconds>,
+    /// One was sent, and no write has been accepted since.
+    standby_is_refused: bool,
 }
 
 #[derive(Default)]
@@ -98,11 +100,16 @@ impl Rule for Provoked {
         self.follow(case, members, matches!(event, Event::Written(_)));
         match event {
             Event::Fault => {
-                self.misfit.cut_off |= case.now - self.misfit.since <= BACK_TO_BACK;
+                // After a standby that AWS has refused, the write that belongs to the split is its way back.
+                self.misfit.cut_off |= case.now - self.misfit.since <= BACK_TO_BACK || self.standby_is_refused;
                 self.faulted_at = Some(case.now);
             }
             // A call that hangs is a fault from its beginning, and may get through all the same.
-            Event::Written(_) => self.misfit.cut_off |= self.faulted_at == Some(self.misfit.since),
+            Event::Written(_) => {
+                self.misfit.cut_off |= self.faulted_at == Some(self.misfit.since);
+                self.standby_is_refused = false;
+            }
+            Event::Writing(CloudWrite::EnterStandby { .. }) => self.standby_is_refused = true,
             Event::LaunchFailed => self.skew.cut_off |= self.shortfall.size == 0,
             Event::Ending(instance, cause) if case.is_busy(instance) => return self.taken(case, instance, cause),
             _ => {}

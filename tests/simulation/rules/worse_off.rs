@@ -71,5 +71,6 @@ fn owners_would_do(case: Case) -> bool {
     let has_spot = State::ZONES.iter().all(|zone| world.room(&(*zone).into()) == Room::Unlimited);
     group.nodes_join
         && has_spot
+        && !(may_be_spot && world.has_a_limited_pool())
         && (!may_be_spot || (account.wish().market == Some(Market::Spot) && group.launch != group.declared))
 }
