@@ -1,6 +1,7 @@
 //! The reads that every pass makes: records, groups, nodes, and instances that are new to us.
 
 use std::{
+    cell::LazyCell,
     collections::{BTreeMap, BTreeSet, HashSet},
     sync::Arc,
 };
@@ -192,15 +193,16 @@ pub(super) fn assume_unseen_writes(memory: &mut Memory, now: Timestamp) {
 
 /// An instance's market never changes, so EC2 is asked again only where the group would not tell of its death.
 pub(super) fn ask_for_machines<'a>(round: &mut Round<'_, 'a>, cloud: &'a impl Cloud, snapshot: &mut Snapshot) {
-    let fresh = snapshot.groups.values().filter(|observed| observed.fresh);
-    let unknown = fresh.flat_map(|observed| &observed.group.members).filter(|member| {
+    let members = || snapshot.groups.values().filter(|it| it.fresh).flat_map(|it| &it.group.members);
+    let unknown = members().filter(|member| {
         member.lifecycle == Lifecycle::Standby
             || !(member.lifecycle == Lifecycle::Leaving || snapshot.machines.contains_key(&member.id))
     });
     let mut wanted: Vec<InstanceId> = unknown.map(|member| member.id.clone()).collect();
+    let listed = LazyCell::new(|| members().map(|member| &member.id).collect::<HashSet<_>>());
     for (id, node) in snapshot.nodes.iter() {
         let group = node.marks.claim.as_ref().and_then(|claim| snapshot.groups.get(&claim.group));
-        if group.is_some_and(|observed| observed.fresh && observed.group.member(id).is_none()) {
+        if group.is_some_and(|observed| observed.fresh) && !listed.contains(id) {
             snapshot.machines.remove(id);
             wanted.push(id.clone());
         }

@@ -460,3 +460,15 @@ fn the_wait_for_a_new_node_runs_from_the_standby_though_a_new_leader_sees_that_f
     scene.wait(230);
     assert_eq!(scene.times_of(|notice| matches!(notice, Notice::ReplacementFailed(..))).len(), 1);
 }
+
+#[test]
+fn an_uncordon_does_not_wait_behind_a_write_that_hangs() {
+    let mut scene = Scene::new(nodes(MIXED, 2), use_spot());
+    scene.change(|world| world.cluster.change_workloads(|workload| workload.stuck = true));
+    let old = scene.instances().remove(0);
+    scene.until_a_newcomer();
+    scene.obstruct(0, Effect::Hangs, Call::AWS_WRITES);
+    let is_cordoned = |scene: &Scene| scene.sim.world.look().cluster.nodes[&old].marks.flags.cordoned;
+    scene.until(is_cordoned);
+    scene.until(|scene| !is_cordoned(scene));
+}

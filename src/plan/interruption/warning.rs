@@ -76,8 +76,9 @@ fn replace(at: Situation<'_>, mode: &Mode, warned: Instance<'_>, is_empty: bool)
         (Lifecycle::InService, Some(_)) if view.history.standby_refused.is_some() => {
             Write::alone(CloudWrite::EnterStandby { instance: id.clone(), decrement: false }).into()
         }
-        (Lifecycle::InService, Some(_)) => Effects::of(mode.may_remove_nodes().then(|| room::expect_overshoot(at)))
-            .and(Write::StandbyWarned(id.clone())),
+        (Lifecycle::InService, Some(_)) => {
+            Effects::of(mode.stop().is_none().then(|| room::expect_overshoot(at))).and(Write::StandbyWarned(id.clone()))
+        }
         _ => Effects::none(),
     }
 }

@@ -57,8 +57,9 @@ fn remove(gate: &Gate<'_>, job: Job, old: Instance<'_>, removal: Removal, draina
     if is_ready && !is_overdue && !is_refused {
         terminate(at, job, sent.first)
     } else if !is_refused && !view.is_past_read_lag(sent.last) {
-        // A termination that was sent may yet show, and no pod must come to the node meanwhile.
-        wait(view, job)
+        // A termination that was sent may yet show. Meanwhile no pod must come to the node, and no split follow it.
+        let unseen = job.terminates_first().then_some(Write::DesiredUnseen);
+        wait(view, job).with(unseen)
     } else if is_ready {
         fail_to_terminate(at, job)
     } else {

@@ -197,7 +197,7 @@ pub fn lowering_desired(at: Situation<'_>, job: Job, lower: Lower) -> Next {
         wait(view, job)
     } else {
         let stage = job.stage.undoing(Undo::LoweringDesired(Lower { sent: Some(view.now), ..lower }));
-        wait(view, Job { stage, ..job }).with(overshoot).with(Write::Desired(to))
+        wait(view, Job { stage, ..job }).with(room::expect_overshoot(at)).with(overshoot).with(Write::Desired(to))
     }
     .with(Write::NeedsProtection)
 }

@@ -7,7 +7,7 @@ use crate::{
 
 /// The decision with its writes filled in.
 pub fn complete(decision: GroupDecision, pending: Pending) -> GroupDecision {
-    let Pending { urgent, alone, taints, prepare, protect, desired, max, launch, shift, .. } = pending;
+    let Pending { urgent, mut alone, taints, prepare, protect, desired, max, launch, shift, .. } = pending;
     let update = |update: Update| (update != Update::default()).then(|| CloudWrite::Update(Box::new(update)));
     let enter_standby = |instance| Operation::from(CloudWrite::EnterStandby { instance, decrement: false });
     let updates = match shift {
@@ -30,6 +30,8 @@ pub fn complete(decision: GroupDecision, pending: Pending) -> GroupDecision {
     main.extend(updates.into_iter().flatten().map(Operation::from));
     main.extend(pending.standby.into_iter().map(enter_standby));
     main.extend(pending.terminate_first.into_iter().map(|instance| CloudWrite::Terminate(instance).into()));
+    // An uncordon must not wait behind a call to AWS that hangs.
+    alone.sort_by_key(|steps| steps.iter().any(|step| step.cloud().is_some()));
     let warned = pending.standby_warned.into_iter().map(|instance| vec![enter_standby(instance)]);
     let sequences = alone.into_iter().chain((!main.is_empty()).then_some(main)).chain(warned).collect();
     GroupDecision { urgent, sequences, taints, ..decision }

@@ -16,6 +16,8 @@ const FIRST_EVICTION: Seconds = 5;
 pub struct Warnings {
     /// The running process has certainly read the group as it was then.
     read_at: Option<Seconds>,
+    /// The first process starts together with the storm, so the time runs from its first pass.
+    first_read_at: Option<Seconds>,
     /// Warned instances with a pod that could be evicted, and since when.
     waiting: BTreeMap<InstanceId, Seconds>,
     served: BTreeSet<InstanceId>,
@@ -40,6 +42,7 @@ impl Warnings {
     fn follow_reads(&mut self, case: Case) {
         let is_unhindered = case.now - case.hindered_at() > REACTION;
         let read_at = self.read_at.filter(|_| !is_unhindered).unwrap_or(case.now - BLIND_SPOT);
+        self.first_read_at = self.first_read_at.or(self.read_at.map(|_| case.now));
         self.read_at = case.world.shown.contains_key(&case.group.name).then_some(read_at);
     }
 
@@ -51,7 +54,7 @@ impl Warnings {
             self.waiting.remove(id);
             return Ok(());
         }
-        let since = *self.waiting.entry(id.clone()).or_insert(case.now);
+        let since = (*self.waiting.entry(id.clone()).or_insert(case.now)).max(self.first_read_at.unwrap_or(0));
         if case.now - since <= FIRST_EVICTION {
             return Ok(());
         }
