@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde::Serialize;
 use smol_str::SmolStr;
 
-use super::{GroupName, InstanceId, InstanceType, Launch, Market, Platform, Reason, Source, Timestamp, Zone};
+use super::{GroupName, InstanceId, InstanceType, Launch, Market, Platform, Source, Timestamp, Zone};
 
 pub type Tags = BTreeMap<SmolStr, SmolStr>;
 
@@ -41,23 +41,6 @@ pub struct GroupTraits {
     pub unreadable: Option<&'static str>,
     /// Capacity is counted in vCPUs or memory, which needs attribute-based selection.
     pub sized_by_attribute: bool,
-}
-
-impl GroupTraits {
-    /// Why these settings, or launch settings that target a capacity reservation, make us leave the group alone.
-    pub(crate) fn obstacle(self, launches_reserved: bool, wants_spot: bool) -> Option<Reason> {
-        let obstacles = [
-            (self.deleting, Reason::Deleting),
-            (self.operated, Reason::Operator),
-            (self.segmented, Reason::DistributionSegments),
-            (self.reserved, Reason::CapacityReservation),
-            (self.launch_suspended, Reason::Suspended("Launch")),
-            (self.terminate_suspended, Reason::Suspended("Terminate")),
-            (launches_reserved, Reason::CapacityReservation),
-            (self.warm_pool && wants_spot, Reason::WarmPool),
-        ];
-        obstacles.into_iter().find_map(|(holds, reason)| holds.then_some(reason))
-    }
 }
 
 impl Group {

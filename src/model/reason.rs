@@ -3,7 +3,10 @@
 use serde::{Serialize, ser::SerializeStruct};
 use smol_str::SmolStr;
 
-use super::{InstanceId, InstanceType, NodeName, PodId, ShortageCause, Source, Split, UnreadableRecord, UnreadableTag};
+use super::{
+    GroupTraits, InstanceId, InstanceType, NodeName, PodId, ShortageCause, Source, Split, UnreadableRecord,
+    UnreadableTag,
+};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error, strum::IntoStaticStr, strum::VariantNames)]
 #[strum(serialize_all = "snake_case")]
@@ -162,6 +165,21 @@ pub enum Blocker {
 }
 
 impl Reason {
+    /// Why the group's traits, or launch settings that target a capacity reservation, make us leave the group alone.
+    pub(crate) fn to_leave_alone(traits: GroupTraits, launches_reserved: bool, wants_spot: bool) -> Option<Self> {
+        let obstacles = [
+            (traits.deleting, Self::Deleting),
+            (traits.operated, Self::Operator),
+            (traits.segmented, Self::DistributionSegments),
+            (traits.reserved, Self::CapacityReservation),
+            (traits.launch_suspended, Self::Suspended("Launch")),
+            (traits.terminate_suspended, Self::Suspended("Terminate")),
+            (launches_reserved, Self::CapacityReservation),
+            (traits.warm_pool && wants_spot, Self::WarmPool),
+        ];
+        obstacles.into_iter().find_map(|(holds, reason)| holds.then_some(reason))
+    }
+
     /// The value of the `reason` label.
     pub fn label(&self) -> &'static str {
         self.into()

@@ -1,4 +1,4 @@
-//! The registry, and the metrics of the process itself.
+//! The registries, and the metrics of the process itself.
 
 use prometheus::{Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGauge, Registry, Result};
 use strum::IntoEnumIterator;
@@ -9,7 +9,7 @@ use crate::model::Disposal;
 const PASS_SECONDS: [f64; 11] = [0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0];
 
 pub(super) struct Metrics {
-    pub registry: Registry,
+    pub registries: Vec<Registry>,
     pub fleet: FleetGauges,
     pub counts: Counts,
     pub dollars: Dollars,
@@ -25,7 +25,7 @@ pub(super) struct Metrics {
 
 impl Metrics {
     pub fn new() -> Result<Self> {
-        let new = Registrar(Registry::new_custom(Some("minion_manager".into()), None)?);
+        let new = Registrar::default();
         let pass_duration = HistogramOpts::new("pass_duration_seconds", "How long the passes that finished took.");
         let metrics = Self {
             fleet: FleetGauges::new(&new)?,
@@ -53,7 +53,7 @@ impl Metrics {
                 &["outcome"],
                 "Messages from the interruption queue that were dealt with.",
             )?,
-            registry: new.0,
+            registries: new.0.take(),
         };
         for outcome in Disposal::iter() {
             metrics.queue_messages.with_label_values::<&str>(&[outcome.into()]);

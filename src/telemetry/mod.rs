@@ -171,7 +171,11 @@ impl Telemetry {
     }
 
     fn exposition(&self) -> Result<String, prometheus::Error> {
-        prometheus::TextEncoder::new().encode_to_string(&self.state().metrics.registry.gather())
+        let mut text = String::new();
+        for registry in &self.state().metrics.registries {
+            prometheus::TextEncoder::new().encode_utf8(&registry.gather(), &mut text)?;
+        }
+        Ok(text)
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

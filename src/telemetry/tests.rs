@@ -178,7 +178,7 @@ fn health_fails_ten_minutes_after_a_pass_was_due() {
 
 #[test]
 fn the_page_names_every_metric_and_reason() {
-    let families = busy(&["nodes"]).state().metrics.registry.gather();
+    let families: Vec<_> = busy(&["nodes"]).state().metrics.registries.iter().flat_map(|it| it.gather()).collect();
     let metrics = families.iter().map(|family| family.name().trim_start_matches("minion_manager_"));
     let page = include_str!("../../docs/metrics.md");
     let names = metrics.chain(

@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 use crate::fleet::pick;
 
 const HOUR: Seconds = 3600;
-const DAYS: Seconds = 31;
+/// The whole month would take an unoptimised build five minutes.
+const DAYS: i8 = if cfg!(debug_assertions) { 4 } else { 31 };
 /// The bill is taken this often, at moments that have nothing to do with the daemon's passes.
 const STEP: Seconds = 7;
 
@@ -67,7 +68,7 @@ fn a_month_of_rolls_shortages_price_changes_and_crashes_is_within_half_a_percent
     // Each step's bill, and whether a leader lived to write it down.
     let (mut steps, mut unwritten, mut written) = (Vec::<(Bill, bool)>::new(), 0, None);
     let mut next_change = 0;
-    while sim.now() < DAYS * 24 * HOUR - STEP {
+    while sim.now() < Seconds::from(DAYS) * 24 * HOUR - STEP {
         if sim.now() >= next_change {
             change_something(&mut sim, &mut rng);
             next_change = sim.now() + rng.i64(HOUR..8 * HOUR);
@@ -87,7 +88,7 @@ fn a_month_of_rolls_shortages_price_changes_and_crashes_is_within_half_a_percent
         sim.run_for(STEP);
     }
 
-    let (now, last_day) = (State::timestamp(sim.now()), jiff::civil::date(2026, 1, 31));
+    let (now, last_day) = (State::timestamp(sim.now()), jiff::civil::date(2026, 1, DAYS));
     world.change().faults = Default::default();
     let read = Statement::read(&world, Period::new(None, None, last_day).unwrap(), By::Month, now);
     let ledger = json!(Simulation::finish(read).unwrap());
@@ -103,5 +104,5 @@ fn a_month_of_rolls_shortages_price_changes_and_crashes_is_within_half_a_percent
 fn assert_near(ledger: &Value, key: &str, billed: f64, tolerance: f64) {
     let counted = ledger[key].as_f64().unwrap();
     println!("{key}: {counted:.2} in the ledger, {billed:.2} in the world, {:+.3}%", (counted / billed - 1.0) * 100.0);
-    assert!(billed > 10.0 && (counted / billed - 1.0).abs() < tolerance, "{key}: {counted}, not {billed}");
+    assert!(billed > 1.0 && (counted / billed - 1.0).abs() < tolerance, "{key}: {counted}, not {billed}");
 }

@@ -120,6 +120,10 @@ impl Table<'_> {
     /// Takes note of a line that may be a header, a title or an aside, and says whether it is a row.
     fn examine(&mut self, cells: &StringRecord, line: u64) -> Result<bool, InputError> {
         let Some(first) = cells.iter().map(trimmed).find(|cell| cell.contains(char::is_alphanumeric)) else {
+            if matches!(self.stage, Stage::Rows) && cells.len() > 1 && cells.iter().all(|it| it.starts_with("..")) {
+                let problem = "the table was shortened for printing, so rows are missing here; save all of it";
+                self.stray.get_or_insert(InputError::at(self.file, line, problem.to_owned()));
+            }
             return Ok(false);
         };
         let named = Layout::named(cells);

@@ -36,7 +36,9 @@ impl Terms {
             Purpose::ControlPlane if !manage_control_plane => Some(Reason::ControlPlane),
             Purpose::NotNodes => Some(Reason::NotNodes),
             Purpose::ManagedNodeGroup => Some(Reason::ManagedNodeGroup),
-            Purpose::Workers | Purpose::ControlPlane => group.traits.obstacle(is_reserved, policy.wish == Market::Spot),
+            Purpose::Workers | Purpose::ControlPlane => {
+                Reason::to_leave_alone(group.traits, is_reserved, policy.wish == Market::Spot)
+            }
         };
         if let Some(reason) = obstacle {
             return Err(reason);

@@ -211,7 +211,7 @@ fn obstacle(view: &View<'_>, goal: Option<&Goal>) -> Option<Reason> {
     ];
     obstacles.into_iter().find_map(|(holds, reason)| holds.then_some(reason)).or_else(|| {
         let wants_spot = goal.is_some_and(|goal| goal.policy().wish == Market::Spot);
-        view.group.traits.obstacle(goal.is_some_and(|goal| goal.blueprint.reserved), wants_spot)
+        Reason::to_leave_alone(view.group.traits, goal.is_some_and(|goal| goal.blueprint.reserved), wants_spot)
     })
 }
 

@@ -29,11 +29,12 @@ pub fn settle(at: Situation<'_>, mode: &Mode) -> Effects {
     } else if at.state.jobs.iter().any(Job::has_slot) || at.pending.moves_desired() || at.pending.desired_unseen {
         return Effects::none();
     }
+    let awaits_a_launch = mode.stop().is_none() && (fleet.short() > 0 || !at.pending.standby_warned.is_empty());
     let is_spare =
         |instance: &Instance<'_>| instance.weight() <= fleet.surplus() && !at.is_protected_by_owner(*instance);
     let spares: Vec<_> = fleet.counted().filter(is_spare).collect();
     match (spares.iter().map(Instance::weight).min(), mode.active_goal()) {
-        (None, _) if at.state.notes.uneven_zones.is_some() => Effects::none(),
+        (None, _) if at.state.notes.uneven_zones.is_some() || awaits_a_launch => Effects::none(),
         (None, _) => Memo::Overshoot(None).into(),
         // It goes by itself when AWS takes the warned instances.
         (Some(lightest), _) if mode.stop().is_some() && lightest > fleet.lasting_surplus() => Effects::none(),

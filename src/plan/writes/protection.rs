@@ -95,7 +95,10 @@ mod tests {
         for (planned, sent, is_lifted) in [(NOW - 30, NOW - 9, false), (NOW - 30, NOW - 10, true)] {
             let mut scene = protected(planned).tagged("/not-terminate", "true");
             scene.survey.sent.insert("nodes".into(), [(at(planned), at(sent)), (at(NOW - 3), at(NOW - 1))].into());
-            assert_eq!(writes(&scene.decide()).iter().any(|write| write.starts_with("lift")), is_lifted);
+            assert_eq!(
+                writes(&scene.decide()).iter().any(|write| write.starts_with("remove the temporary")),
+                is_lifted
+            );
         }
     }
 

@@ -136,7 +136,7 @@ fn a_refusal_that_comes_late_holds_no_other_group_up() {
     let world = scene::world(&[("api", Shape::Mixed(Split::ALL_ON_DEMAND)), ("web", Shape::Template)]);
     scene::run_daemon(&world, 60);
     let error = try_release(&world, &[]).unwrap_err().to_string();
-    assert!(error.starts_with("not released: api: the owner's") && error.contains("no-spot"), "{error}");
+    assert!(error.starts_with("not released: api: restoring the original") && error.contains("no-spot"), "{error}");
     let state = world.look();
     assert_eq!(state.records.keys().map(GroupName::as_str).collect_vec(), ["api"]);
     assert!(!state.records.values().any(|stored| stored.record.as_ref().unwrap().has_work()));
