@@ -40,7 +40,7 @@ pub async fn ensure(aws: &Aws, group: &GroupName, spec: &CopySpec) -> Result<(),
         Some(made) => made,
         None => {
             create(aws, group, spec, &wanted).await?;
-            let lagging = || Fault::new(FaultKind::Transient, format!("our copy of {from} cannot be read back yet"));
+            let lagging = || Fault::new(FaultKind::Transient, format!("the copy of {from} cannot be read back yet"));
             sources::definition(aws, copy).await?.ok_or_else(lagging)?
         }
     };
@@ -49,7 +49,7 @@ pub async fn ensure(aws: &Aws, group: &GroupName, spec: &CopySpec) -> Result<(),
         return Ok(());
     }
     let fields = differences.iter().take(MOST_FIELDS_NAMED).join(", ");
-    let text = format!("our copy {} differs from {from} in {fields}, so it is not used", copy.name());
+    let text = format!("the copy {} differs from {from} in {fields}, so it is not used", copy.name());
     Err(Fault::new(FaultKind::Refused, text))
 }
 
@@ -101,6 +101,6 @@ pub async fn delete(aws: &Aws, copy: &Source) -> Result<(), Fault> {
 }
 
 fn require_ours(copy: &Source) -> Result<(), Fault> {
-    let foreign = || Fault::new(FaultKind::Refused, format!("{copy} is not a copy of ours, so it is left as it is"));
+    let foreign = || Fault::new(FaultKind::Refused, format!("{copy} was not made by the daemon, so it is left as it is"));
     CopyName::parse(copy.name()).map(drop).ok_or_else(foreign)
 }

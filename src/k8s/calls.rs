@@ -52,7 +52,7 @@ impl Kube {
         request: impl Future<Output = kube::Result<T>>,
     ) -> Result<T, Fault> {
         if !(self.fence)() {
-            return Err(Fault::new(FaultKind::NotLeader, format!("cannot {operation}: we do not hold the lease")));
+            return Err(Fault::new(FaultKind::NotLeader, format!("cannot {operation}: this replica does not lead")));
         }
         self.call(operation, request).await
     }

@@ -44,7 +44,7 @@ impl Cluster for Kube {
             own.asked = Some(Instant::now());
             match self.get(&self.at_home::<core::Pod>(), pod_name).await {
                 Ok(pod) => own.name = pod.and_then(|pod| pod.spec?.node_name).map(NodeName::from),
-                Err(fault) => tracing::warn!("our own node is unknown, so it may not be replaced last: {fault}"),
+                Err(fault) => tracing::warn!("this pod's node is unknown, so it may not be replaced last: {fault}"),
             }
         }
         own.name.clone()

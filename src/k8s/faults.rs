@@ -54,7 +54,7 @@ fn answered(operation: &str, status: &Status) -> (FaultKind, String) {
     let says = |words| message.contains(words);
     let caused_by = |reason| status.details.iter().flat_map(|d| &d.causes).any(|cause| cause.reason == reason);
     let kind = match status.code {
-        401 => return (FaultKind::Denied, "the API server rejects our credentials; log in again".into()),
+        401 => return (FaultKind::Denied, "the API server rejects the credentials; log in again".into()),
         403 if caused_by("NamespaceTerminating") => FaultKind::Outdated,
         // Quotas and admission policies answer 403 too, and no right would help against them.
         403 if says("forbidden: User ") => {

@@ -40,8 +40,8 @@ pub enum Why {
     )]
     UnreadableReplace(NodeName),
     #[error(
-        "the annotation k8s-minion-manager/claim on {0} cannot be read, so we cannot tell which of the node's marks are \
-         ours: remove the annotation, and uncordon the node if nobody else has cordoned it"
+        "the annotation k8s-minion-manager/claim on {0} cannot be read, so the daemon cannot tell what it has set on \
+         that node: remove the annotation, and uncordon the node if nobody else has cordoned it"
     )]
     UnreadableClaim(NodeName),
     #[error("it has no stand-in types, and goes on without: {0}")]
@@ -69,11 +69,11 @@ pub enum Why {
     Replacing(NodeName),
     #[error("the other nodes wait for the replacements under way in the group")]
     SurgeLimit,
-    #[error("undoing the replacement of {0} is taking longer than --join-timeout; we keep trying")]
+    #[error("undoing the replacement of {0} is taking longer than --join-timeout; the daemon keeps trying")]
     UndoOverdue(NodeName),
-    #[error("it launches from the owner's settings until ours are tried again, because {0}")]
+    #[error("it is back on its original launch settings until the changed ones are tried again, because {0}")]
     OwnersSettings(RetreatCause),
-    #[error("other groups go first, to keep our calls to AWS within their allowance")]
+    #[error("other groups go first, to keep the daemon's calls to AWS within their rate limit")]
     AwaitingTurn,
     #[error("its on-demand base is {0}, so that Reserved Instances, Savings Plans or --on-demand-floor are used")]
     Committed(u32),

@@ -271,7 +271,7 @@ async fn a_copy_that_differs_is_refused_by_field_name_when_new_and_when_found() 
     let server = region(TEMPLATE, Some(&altered), Reply::empty).await;
     let spec = spec(&server, latest("web"), CopyKind::Template, UNCAPPED).await;
     let text = format!(
-        "our copy {} differs from launch template web (1) in NetworkInterface.SecurityGroupId, UserData, so it is not used",
+        "the copy {} differs from launch template web (1) in NetworkInterface.SecurityGroupId, UserData, so it is not used",
         spec.copy.name()
     );
     for made in [1, 0] {

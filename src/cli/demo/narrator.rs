@@ -196,6 +196,6 @@ fn launches(state: &State, LaunchChange { from, to }: &LaunchChange) -> Option<S
     }
     let (source, kind) = (to.source(), to.kind());
     let market = state.catalog.resolve(&source)?.purchase.market();
-    let whose = if CopyName::parse(source.name()).is_some() { "our copy of your" } else { "your own" };
+    let whose = if CopyName::parse(source.name()).is_some() { "a copy of your" } else { "your own" };
     Some(format!("{market}, from {whose} launch {kind}"))
 }

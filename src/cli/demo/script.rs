@@ -38,7 +38,7 @@ const SCENES: [(&str, Detail, Scene); 6] = [
     ("A price spike, and the way back", Detail::Outline, price_spike),
     ("AWS takes a node back", Detail::CloseUp, interruption),
     ("Spot runs out", Detail::CloseUp, shortage),
-    ("One type runs dry, and another stands in", Detail::CloseUp, stand_in),
+    ("One type runs out, and another stands in", Detail::CloseUp, stand_in),
     ("New instance types", Detail::Outline, new_types),
 ];
 

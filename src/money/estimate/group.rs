@@ -65,7 +65,7 @@ enum Obstacle {
     TooDear(Decimal),
     #[error("AWS gives no {0} price for {1} in its zones")]
     Unpriced(Market, InstanceType),
-    #[error("AWS describes its {0} in a way that we cannot read")]
+    #[error("AWS describes its {0} in a way that this version cannot read")]
     Unreadable(&'static str),
 }
 

@@ -76,7 +76,7 @@ fn advised(fault: &Fault) -> String {
 
 fn rights(probes: &[(&str, Result<(), Fault>)], wants_stand_ins: bool, findings: &mut Findings) {
     let granted = probes.iter().filter(|(_, tried)| tried.is_ok()).count();
-    let summary = format_args!("{granted} of the {} rights to read work with these credentials", probes.len());
+    let summary = format_args!("these credentials have {granted} of the {} permissions to read", probes.len());
     findings.add(if granted == probes.len() { Verdict::Ok } else { Verdict::Note }, "IAM", summary);
     for (right, tried) in probes {
         let Err(fault) = tried else { continue };

@@ -88,7 +88,7 @@ fn rights(probes: &[(String, bool)], deployed: bool, findings: &mut Findings) {
     let missing: Vec<_> = probes.iter().filter(|(_, granted)| !granted).map(|(right, _)| right).collect();
     let (lacked, needed) = (missing.len(), probes.len());
     if missing.is_empty() {
-        findings.add(Verdict::Ok, "RBAC", format_args!("all {needed} rights are granted"));
+        findings.add(Verdict::Ok, "RBAC", format_args!("all {needed} permissions are granted"));
     } else if deployed {
         for right in missing {
             findings.add(
@@ -98,7 +98,7 @@ fn rights(probes: &[(String, bool)], deployed: bool, findings: &mut Findings) {
             );
         }
     } else {
-        let note = format_args!("{lacked} of {needed} rights are not granted yet; deploying the daemon grants them");
+        let note = format_args!("{lacked} of {needed} permissions are not granted yet; deploying the daemon grants them");
         findings.add(Verdict::Note, "RBAC", note);
     }
 }

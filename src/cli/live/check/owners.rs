@@ -44,21 +44,21 @@ impl Tool {
     fn advice(self) -> &'static str {
         match self {
             Self::Kops => {
-                "put our tags in the instance group's cloudLabels, or the next update deletes them; list types in its \
-                 spec, and leave onDemandBase and onDemandAboveBase out"
+                "put the daemon's tags in the instance group's cloudLabels, or the next update deletes them; list \
+                 types in its spec, and leave onDemandBase and onDemandAboveBase out"
             }
-            Self::KubeAws => "put our tags in the pool's instanceTags, and set neither spotPrice nor spotFleet",
+            Self::KubeAws => "put the daemon's tags in the pool's instanceTags, and set neither spotPrice nor spotFleet",
             Self::Eks => {
                 "a managed node group keeps its market; only the instance-types tag changes it, on the Auto Scaling \
                  group itself"
             }
-            Self::Eksctl => "put our tags in nodeGroups[].tags, and run `release` before you delete a node group",
+            Self::Eksctl => "put the daemon's tags in nodeGroups[].tags, and run `release` before you delete a node group",
             Self::CloudFormation => {
-                "put our tags in the group's Tags, and run `release` before you revert drift or delete the stack"
+                "put the daemon's tags in the group's Tags, and run `release` before you revert drift or delete the stack"
             }
             Self::Terraform => {
-                "put our tags in tag blocks, have no instance_refresh, use the version $Latest, and then ignore_changes \
-                 to desired_capacity, launch_template and mixed_instances_policy"
+                "put the daemon's tags in tag blocks, have no instance_refresh, use the version $Latest, and then \
+                 ignore_changes to desired_capacity, launch_template and mixed_instances_policy"
             }
         }
     }

@@ -83,18 +83,19 @@ impl Handover {
         }
         self.owners_settings.iter().for_each(|original| say(GOOD, "restore", original.clone()));
         if let Some(owners) = &self.split_not_restored {
-            say(NOTABLE, "keep", format!("its split; the owner's, {owners}, may make AWS replace nodes undrained"));
+            let risk = "may make AWS replace nodes without a drain";
+            say(NOTABLE, "keep", format!("its on-demand share; the original, {owners}, {risk}"));
         }
-        self.copies.iter().for_each(|copy| say(GOOD, "delete", format!("our copy {copy}")));
-        self.marked_nodes.iter().for_each(|node| say(GOOD, "unmark", format!("{node}, unless it is terminating")));
+        self.copies.iter().for_each(|copy| say(GOOD, "delete", format!("the copy {copy}")));
+        self.marked_nodes.iter().for_each(|node| say(GOOD, "remove", format!("what the daemon set on {node}, unless it is terminating")));
         if self.hook {
-            say(GOOD, "remove", "our drain hook".into());
+            say(GOOD, "remove", "the drain hook".into());
         }
         if self.record {
             say(GOOD, "delete", "its record".into());
         }
         if self.is_done {
-            say(GOOD, "done", "it is as its owner defined it, and has nothing of ours".into());
+            say(GOOD, "done", "it is as its owner defined it, and has nothing left of the daemon's".into());
         }
         match &self.refusal {
             Some(refusal) => say(BAD, "refused", refusal.to_string()),

@@ -64,7 +64,7 @@ fn a_preview_lists_what_would_go_and_writes_nothing() {
     let (copies, records) = ours();
     let groups = Simulation::finish(job(&world, &["web".into()]).survey(&copies, false)).unwrap();
     let page = Page::of(|page| groups.iter().for_each(|group| group.write(page)));
-    for words in ["launch template web ($Latest)", "our copy", "our drain hook", "its record", "until the tag"] {
+    for words in ["launch template web ($Latest)", "the copy", "the drain hook", "its record", "until the tag"] {
         assert_eq!(page.matches(words).count(), 1, "{words} in {page}");
     }
     assert_eq!(ours(), (copies, records));
@@ -194,6 +194,6 @@ fn a_preview_does_not_promise_the_split_that_it_will_not_restore() {
     reconciler.memory.survey.keep_split = true;
     let groups = Simulation::finish(Job::new(reconciler, ["api".into()].into()).survey(&[], false)).unwrap();
     let page = Page::of(|page| groups[0].write(page));
-    assert!(page.contains("its split; the owner's, on-demand base 0 and 100% above it"), "{page}");
+    assert!(page.contains("its on-demand share; the original, on-demand base 0 and 100% above it"), "{page}");
     assert!(!page.contains("restore"), "{page}");
 }
