@@ -98,7 +98,8 @@ fn rights(probes: &[(String, bool)], deployed: bool, findings: &mut Findings) {
             );
         }
     } else {
-        let note = format_args!("{lacked} of {needed} permissions are not granted yet; deploying the daemon grants them");
+        let note =
+            format_args!("{lacked} of {needed} permissions are not granted yet; deploying the daemon grants them");
         findings.add(Verdict::Note, "RBAC", note);
     }
 }

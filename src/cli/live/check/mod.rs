@@ -25,8 +25,8 @@ Examples:
   minion-manager check --cluster-name prod --region us-west-2      Before the daemon is installed
   kubectl -n kube-system exec deploy/minion-manager -- minion-manager check
 
-It writes nothing, and exits with 1 on a failure. It takes its flags from the daemon, unless given others. The AWS rights
-that it tries are those of whoever runs it: the second example tries the daemon's.";
+It writes nothing, and exits with 1 on a failure. It takes its flags from the daemon, unless given
+others. It tests the AWS permissions of whoever runs it: the second example tests the daemon's.";
 
 /// Check credentials, permissions, tags, the queue and the daemon, and say what to fix
 #[derive(Args)]

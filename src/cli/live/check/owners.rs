@@ -47,12 +47,16 @@ impl Tool {
                 "put the daemon's tags in the instance group's cloudLabels, or the next update deletes them; list \
                  types in its spec, and leave onDemandBase and onDemandAboveBase out"
             }
-            Self::KubeAws => "put the daemon's tags in the pool's instanceTags, and set neither spotPrice nor spotFleet",
+            Self::KubeAws => {
+                "put the daemon's tags in the pool's instanceTags, and set neither spotPrice nor spotFleet"
+            }
             Self::Eks => {
                 "a managed node group keeps its market; only the instance-types tag changes it, on the Auto Scaling \
                  group itself"
             }
-            Self::Eksctl => "put the daemon's tags in nodeGroups[].tags, and run `release` before you delete a node group",
+            Self::Eksctl => {
+                "put the daemon's tags in nodeGroups[].tags, and run `release` before you delete a node group"
+            }
             Self::CloudFormation => {
                 "put the daemon's tags in the group's Tags, and run `release` before you revert drift or delete the stack"
             }

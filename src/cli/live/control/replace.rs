@@ -26,8 +26,9 @@ Examples:
   minion-manager replace ip-10-0-1-23.ec2.internal          Preview
   minion-manager replace i-0123456789abcdef0 --yes
 
-The new node comes first, and the old one is drained. The request overrides the window and not-terminate, and waits for
-a pause to end and for whatever blocks the node. It needs only a kubeconfig.";
+The new node comes first, and the old one is drained. The request overrides the window and
+not-terminate, and waits for a pause to end and for whatever blocks the node.
+It needs only a kubeconfig.";
 
 /// Replace nodes, such as sick ones, each by a new one
 #[derive(Args)]

@@ -39,9 +39,10 @@ It needs only a kubeconfig.";
 
 const RESUME_EXAMPLES: &str = "\
 Examples:
-  minion-manager resume                End the cluster's pause; a group that was paused by name stays paused
+  minion-manager resume                End the cluster's pause
   minion-manager resume nodes.prod
 
+A group that was paused by name stays paused until it is resumed by name.
 It needs only a kubeconfig.";
 
 const RETRY_EXAMPLES: &str = "\

@@ -22,7 +22,8 @@ Examples:
   minion-manager estimate --region us-west-2
   minion-manager estimate --cluster-name prod --report estimate.html
 
-It needs only the rights in deploy/iam-policy-read-only.json and no kubeconfig, and changes nothing.";
+It needs only the permissions in deploy/iam-policy-read-only.json, and no kubeconfig.
+It changes nothing.";
 
 /// Show what spot would save a month, before anything is installed
 #[derive(Args)]

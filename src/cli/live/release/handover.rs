@@ -87,7 +87,9 @@ impl Handover {
             say(NOTABLE, "keep", format!("its on-demand share; the original, {owners}, {risk}"));
         }
         self.copies.iter().for_each(|copy| say(GOOD, "delete", format!("the copy {copy}")));
-        self.marked_nodes.iter().for_each(|node| say(GOOD, "remove", format!("what the daemon set on {node}, unless it is terminating")));
+        self.marked_nodes
+            .iter()
+            .for_each(|node| say(GOOD, "remove", format!("what the daemon set on {node}, unless it is terminating")));
         if self.hook {
             say(GOOD, "remove", "the drain hook".into());
         }

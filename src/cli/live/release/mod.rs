@@ -35,7 +35,7 @@ const EXAMPLES: &str = "\
 Examples:
   minion-manager release nodes.prod --cluster-name prod          Preview
   minion-manager release nodes.prod --cluster-name prod --yes
-  minion-manager release --all --cluster-name prod --yes         With the tags off, before uninstalling
+  minion-manager release --all --cluster-name prod --yes         Before uninstalling
 
 Remove the group's k8s-minion-manager tag first. Running nodes stay as they are.
 If any group is refused, nothing is written and it exits with 1.";
