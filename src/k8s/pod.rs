@@ -9,7 +9,7 @@ use kube::{
 };
 
 use super::entry;
-use crate::model::{Budget, Owner, Pod, PodId, Timestamp, later, parse_duration, parse_switch};
+use crate::model::{Budget, Owner, Pod, PodId, Timestamp, later, parse_duration, parse_switch, workloads::DAEMON_SET};
 
 /// A field selector.
 pub(super) const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
@@ -54,7 +54,7 @@ pub(super) fn id(meta: &ObjectMeta) -> PodId {
 /// A DaemonSet or mirror pod.
 pub(super) fn belongs_to_its_node(meta: &ObjectMeta) -> bool {
     entry(&meta.annotations, "kubernetes.io/config.mirror").is_some()
-        || controller(meta).is_some_and(|owner| owner.kind == "DaemonSet")
+        || controller(meta).is_some_and(|owner| owner.kind == DAEMON_SET)
 }
 
 pub(super) fn is_ready(status: &core::PodStatus) -> bool {
