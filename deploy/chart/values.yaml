@@ -29,7 +29,7 @@ excludeTypes: []
 # Where the recommendation events go.
 eventNamespace: default
 
-# How long evicted pods' successors may take to become Ready before that is a Warning. Empty: 10m.
+# How long the pods that replace evicted ones may take to become Ready before a Warning is sent. Empty: 10m.
 workloadTimeout: ""
 
 # How long the pods of Jobs may keep a node that is due to be replaced. Empty: 6h.
@@ -101,7 +101,7 @@ tolerations:
   - key: CriticalAddonsOnly
     operator: Exists
 
-# Control-plane nodes first, then nodes that no installer labels as spot, so that a dry pool does not take its rescuer.
+# Control-plane nodes first, then nodes that no installer labels as spot, so that the daemon outlives a spot shortage.
 nodeAffinity:
   preferredDuringSchedulingIgnoredDuringExecution:
     - weight: 100

@@ -101,6 +101,7 @@ pub async fn delete(aws: &Aws, copy: &Source) -> Result<(), Fault> {
 }
 
 fn require_ours(copy: &Source) -> Result<(), Fault> {
-    let foreign = || Fault::new(FaultKind::Refused, format!("{copy} was not made by the daemon, so it is left as it is"));
+    let foreign =
+        || Fault::new(FaultKind::Refused, format!("{copy} was not made by the daemon, so it is left as it is"));
     CopyName::parse(copy.name()).map(drop).ok_or_else(foreign)
 }
