@@ -7,5 +7,7 @@ metadata:
     {{- toYaml . | nindent 4 }}
     {{- end }}
 spec:
-  {{- .Files.Get "alerts.yaml" | replace "https://example.com/minion-manager/docs/alerts.md" .Values.prometheusRule.runbookUrl | trim | nindent 2 }}
+  {{- /* `helm upgrade --reuse-values` from 0.1 has no runbookUrl. */}}
+  {{- $placeholder := "https://example.com/minion-manager/docs/alerts.md" }}
+  {{- .Files.Get "alerts.yaml" | replace $placeholder (.Values.prometheusRule.runbookUrl | default $placeholder) | trim | nindent 2 }}
 {{- end }}
