@@ -15,6 +15,7 @@ use crate::{
     reconcile::Answers,
 };
 
+/// Up to this size, going through all the pods costs the API server little.
 const MOST_NODES_FOR_EXACT_LISTS: usize = 100;
 
 /// A namespace and the name of a PersistentVolumeClaim.

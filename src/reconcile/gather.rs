@@ -21,7 +21,7 @@ const COPIES_LIFETIME: SignedDuration = minutes(60);
 const SPOT_TRUST: SignedDuration = minutes(60);
 const CATALOG_TRUST: SignedDuration = minutes(7 * 24 * 60);
 
-pub(super) const COPIES: &str = "our copies of launch settings";
+pub(super) const COPIES: &str = "the daemon's copies of launch settings";
 
 pub(super) fn ask<'a, C: Cloud, K: Cluster, T>(
     round: &mut Round<'_, 'a>,

@@ -28,8 +28,9 @@ impl Rule for Reasons {
         }
         let known_since = self.matched_at.max(case.account.touched_at()) + BLIND_SPOT;
         let silence = case.now - known_since.max(self.explained_at).max(case.account.work.written_at);
-        let holds =
-            silence <= LONGEST_SILENCE || case.excuse(Excuse::Hindered, case.now - case.held_up_at() <= REACTION);
+        let holds = silence <= LONGEST_SILENCE
+            || case.excuse(Excuse::Hindered, case.now - case.held_up_at() <= REACTION)
+            || case.excuse(Excuse::SourceOverwritten, case.account.source_overwritten);
         require(holds, || format!("promise 6: {} is not as tagged, and shows no reason", case.group.name))
     }
 }
