@@ -117,6 +117,9 @@ fn group(group: &AutoScalingGroup, element: Option<Node<'_, '_>>) -> Result<Grou
             Launch::Plain(source(group.launch_template(), group.launch_configuration_name()).ok_or("launch source")?)
         }
     };
+    let mut members: Vec<_> = group.instances().iter().filter_map(|it| member(it).transpose()).try_collect()?;
+    // Spare capacity would take a megabyte in the largest cluster.
+    members.shrink_to_fit();
     Ok(Group {
         name: group.auto_scaling_group_name().ok_or("name")?.into(),
         tags: Arc::new(tags(group)),
@@ -125,7 +128,7 @@ fn group(group: &AutoScalingGroup, element: Option<Node<'_, '_>>) -> Result<Grou
         max: count(Some(group.max_size().ok_or("maximum size")?)),
         zones: group.availability_zones().iter().map(|zone| zone.as_str().into()).collect(),
         launch,
-        members: group.instances().iter().filter_map(|instance| member(instance).transpose()).try_collect()?,
+        members,
         traits: traits(group),
     })
 }
