@@ -12,7 +12,7 @@ use itertools::Itertools;
 use super::{
     interruptions::Interruptions,
     memory::{BUSY_INTERVAL, Memory},
-    ports::{Cloud, Cluster, Ports, Selection, Store},
+    ports::{Clock, Cloud, Cluster, Ports, Selection, Store},
     reads::{Finding, Round},
     turns,
 };
@@ -29,7 +29,7 @@ pub(super) enum Scope {
     Due(usize),
 }
 
-pub(super) async fn observe<C: Cloud, K: Cluster + Store, T>(
+pub(super) async fn observe<C: Cloud, K: Cluster + Store, T: Clock>(
     ports: &Ports<C, K, T>,
     memory: &mut Memory,
     interruptions: &Interruptions,
@@ -52,8 +52,9 @@ pub(super) async fn observe<C: Cloud, K: Cluster + Store, T>(
     survey.node_extras = ports.cluster.node_extras();
     let unreadable = survey.node_extras.iter().filter(|(_, extras)| extras.unreadable_claim);
     survey.unreadable_claims = unreadable.map(|(instance, _)| instance.clone()).collect();
+    let read_at = ports.clock.now();
     for group in groups {
-        remember(memory, group, now);
+        remember(memory, group, now, read_at);
     }
     for name in still_writing {
         memory.snapshot.groups.get_mut(name).into_iter().for_each(|observed| observed.fresh = false);
@@ -161,7 +162,7 @@ async fn read_due<C: Cloud, K: Cluster + Store, T>(
     Ok(groups)
 }
 
-fn remember(memory: &mut Memory, mut group: Group, now: Timestamp) {
+fn remember(memory: &mut Memory, mut group: Group, now: Timestamp, read_at: Timestamp) {
     if let Some(tags) = memory.pretended.get(&group.name) {
         Arc::make_mut(&mut group.tags).extend(tags.clone());
     }
@@ -170,7 +171,7 @@ fn remember(memory: &mut Memory, mut group: Group, now: Timestamp) {
     let first_sight = || History { late_write: Some(now), ..History::default() };
     let mut history = groups.remove(&group.name).map_or_else(first_sight, |observed| observed.history);
     let held = group.members.iter().filter(|member| member.lifecycle == Lifecycle::Held);
-    let newly_held = Held { since: now, heartbeat: None, completed: false };
+    let newly_held = Held { since: read_at, heartbeat: None, completed: false };
     let held: BTreeMap<_, _> =
         held.map(|member| (member.id.clone(), *history.held.get(&member.id).unwrap_or(&newly_held))).collect();
     history.held = held;

@@ -14,7 +14,7 @@ impl State {
             name: id.as_str().replacen("i-", "node-", 1).into(),
             ready: true,
             fit_since: Some(Self::timestamp(self.now)),
-            control_plane: false,
+            control_plane: self.groups[at].tags.contains_key("k8s.io/role/control-plane"),
             doomed: false,
             scheduled_for_update: false,
             volumes_attached: 0,

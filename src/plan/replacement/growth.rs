@@ -70,7 +70,11 @@ pub fn resume(at: Situation<'_>, mode: &Mode) -> Effects {
         let growth = Growth { desired: without_lost, jobs, padding: Some(padding), ..growth.clone() };
         return Effects::of(overshoot).and(Memo::Growth(Some(growth))).and(Effect::Busy);
     }
-    let raised_max = growth.raised_max.filter(|raised| raised.ours == group.max);
+    let raised_max = growth.raised_max.and_then(|earlier| match at.state.raised_max {
+        // The padding has raised it further.
+        Some(later) if later.theirs == earlier.ours => Some(RaisedMax { theirs: earlier.theirs, ..later }),
+        _ => Some(earlier).filter(|earlier| earlier.ours == group.max),
+    });
     let jobs: Effects = jobs.iter().filter_map(|job| Some(at.adopt(Job { desired, ..take_up(at, job)? }))).collect();
     jobs.and(overshoot).and(raised_max.map(|raised| Memo::RaisedMax(Some(raised)))).and(Memo::Growth(None))
 }

@@ -24,6 +24,8 @@ pub struct Provoked {
     rebalancing: [Blame; 2],
     on_demand_in_standby_at: Option<Seconds>,
     faulted_at: Option<Seconds>,
+    /// The on-demand capacity that the split last asked for.
+    target: Option<u32>,
     /// One was sent, and no write has been accepted since.
     standby_is_refused: bool,
 }
@@ -132,6 +134,10 @@ impl Provoked {
         self.shortfall.follow(case.now, group.desired.saturating_sub(on_demand + spot), by_daemon);
         self.surplus.follow(case.now, surplus, by_daemon);
         self.misfit.follow(case.now, misfit, by_daemon);
+        // A misfit can change sides and keep its size.
+        if std::mem::replace(&mut self.target, group.on_demand_target()) != self.target && by_daemon {
+            self.misfit.since = case.now;
+        }
         self.skew.follow(case.now, spread.saturating_sub(1), by_daemon);
         if members.iter().any(|i| i.market == Market::OnDemand && i.member.lifecycle == Lifecycle::Standby) {
             self.on_demand_in_standby_at = Some(case.now);
