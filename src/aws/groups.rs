@@ -87,7 +87,7 @@ pub async fn read_untagged(aws: &Aws, cluster: &str) -> Result<Vec<Group>, Fault
 
 async fn read_pages(aws: &Aws, request: GroupsRequest, groups: &mut Vec<Group>) -> Result<(), Fault> {
     each_page(async |token| {
-        let raw = RawReply::default();
+        let raw = RawReply::only_with("InstanceRequirements");
         let request = request.clone().set_next_token(token).customize().interceptor(raw.clone());
         let page = aws.calls.send(DESCRIBE_GROUPS, request.send()).await?;
         let (reply, listed) = (raw.take(), page.auto_scaling_groups());

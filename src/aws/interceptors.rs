@@ -66,11 +66,19 @@ impl ClassifyRetry for OnlyAfterThrottling {
 
 /// Keeps a reply's XML, because the SDK's types drop the fields that are newer than the SDK.
 #[derive(Clone, Default)]
-pub struct RawReply(Arc<Mutex<String>>);
+pub struct RawReply {
+    text: Arc<Mutex<String>>,
+    only_with: &'static str,
+}
 
 impl RawReply {
+    /// For large replies that are seldom needed: one without this text is not kept.
+    pub fn only_with(only_with: &'static str) -> Self {
+        Self { only_with, ..Self::default() }
+    }
+
     pub fn take(self) -> String {
-        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut self.text.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }
 
@@ -93,7 +101,8 @@ impl Intercept for RawReply {
         _: &mut ConfigBag,
     ) -> Result<(), BoxError> {
         let body = String::from_utf8_lossy(reply.response().body().bytes().unwrap_or_default());
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = body.into_owned();
+        let kept = if body.contains(self.only_with) { body.into_owned() } else { String::new() };
+        *self.text.lock().unwrap_or_else(PoisonError::into_inner) = kept;
         Ok(())
     }
 }
