@@ -20,6 +20,8 @@ pub struct Provoked {
     misfit: Pressure,
     /// Nodes by which the fullest zone has too many.
     skew: Pressure,
+    /// What others had made of it when our latest standby came. The launch that follows may bring that back.
+    skew_found: u32,
     /// Whose doing AWS's latest launch beyond desired was, if it was for the split, and if it was for the zones.
     rebalancing: [Blame; 2],
     on_demand_in_standby_at: Option<Seconds>,
@@ -111,7 +113,12 @@ impl Rule for Provoked {
                 self.misfit.cut_off |= self.faulted_at == Some(self.misfit.since);
                 self.standby_is_refused = false;
             }
-            Event::Writing(CloudWrite::EnterStandby { .. }) => self.standby_is_refused = true,
+            Event::Writing(CloudWrite::EnterStandby { instance, .. }) => {
+                self.standby_is_refused = true;
+                if case.instance(instance).is_some_and(Instance::is_counted) {
+                    self.skew_found = self.skew.size - self.skew.ours;
+                }
+            }
             Event::LaunchFailed => self.skew.cut_off |= self.shortfall.size == 0,
             Event::Ending(instance, cause) if case.is_busy(instance) => return self.taken(case, instance, cause),
             _ => {}
@@ -138,7 +145,8 @@ impl Provoked {
         if std::mem::replace(&mut self.target, group.on_demand_target()) != self.target && by_daemon {
             self.misfit.since = case.now;
         }
-        self.skew.follow(case.now, spread.saturating_sub(1), by_daemon);
+        let skew = spread.saturating_sub(1);
+        self.skew.follow(case.now, skew, by_daemon && (skew > self.skew_found || skew < self.skew.size));
         if members.iter().any(|i| i.market == Market::OnDemand && i.member.lifecycle == Lifecycle::Standby) {
             self.on_demand_in_standby_at = Some(case.now);
         }
