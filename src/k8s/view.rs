@@ -78,7 +78,9 @@ fn set_extras(all: &mut ExtrasByNode, instance: &InstanceId, extras: NodeExtras)
 }
 
 impl View {
-    pub fn listed(&mut self, Listing { mut nodes, mut extras, newest }: Listing, now: Timestamp) {
+    pub fn listed(&mut self, Listing { nodes, mut extras, newest }: Listing, now: Timestamp) {
+        // A map that was filled one by one is half empty.
+        let mut nodes: Nodes = nodes.into_iter().collect();
         if self.position.is_some() {
             for (instance, node) in &mut nodes {
                 // It may have been unready while nobody watched, and a taint leaves no trace of when it went.

@@ -33,7 +33,8 @@ impl PriceHistory {
             self.0.entry(node.instance.clone()).or_default().note(node, now.as_microsecond());
         }
         let live: HashSet<_> = nodes().map(|node| &node.instance).collect();
-        self.0.retain(|instance, _| live.contains(instance));
+        // Built anew, the map takes half the memory.
+        self.0 = std::mem::take(&mut self.0).into_iter().filter(|(instance, _)| live.contains(instance)).collect();
     }
 }
 

@@ -146,7 +146,9 @@ impl Provoked {
             self.misfit.since = case.now;
         }
         let skew = spread.saturating_sub(1);
-        self.skew.follow(case.now, skew, by_daemon && (skew > self.skew_found || skew < self.skew.size));
+        // AWS would replace a warned instance without us, and in the same zone as it does now.
+        let may_be_ours = skew > self.skew_found && members.iter().all(|it| it.warned.is_none());
+        self.skew.follow(case.now, skew, by_daemon && (may_be_ours || skew < self.skew.size));
         if members.iter().any(|i| i.market == Market::OnDemand && i.member.lifecycle == Lifecycle::Standby) {
             self.on_demand_in_standby_at = Some(case.now);
         }
