@@ -32,7 +32,10 @@ fn cordons(case: Case) -> Verdict {
 
 fn new_nodes(case: Case) -> Verdict {
     let oldest = case.account.work.awaited.front().filter(|_| case.is_managed());
-    require(oldest.is_none_or(|(since, _)| !case.is_overdue(since + case.settings.join_timeout.as_secs())), || {
+    // An old node that cannot be protected does not return into a surplus until the undo has had its time too.
+    let is_exposed = !case.world.quirks.standby_can_be_protected && case.group.capacity(None) > case.group.desired;
+    let longest = case.settings.join_timeout.as_secs() * if is_exposed { 2 } else { 1 };
+    require(oldest.is_none_or(|(since, _)| !case.is_overdue(since + longest)), || {
         format!("deadline: {} still waits for a new node", case.group.name)
     })
 }

@@ -6,7 +6,7 @@ use minion_manager::{
 };
 
 use super::rule::{Case, Event, Verdict, require};
-use crate::excuse::REACTION;
+use crate::excuse::{Excuse, REACTION};
 
 pub fn judge(case: Case, event: Event) -> Verdict {
     match event {
@@ -27,11 +27,17 @@ fn set_aside(case: Case, old: &Instance) -> Verdict {
     let is_spare = || case.is_unseen(gap.min(old.member.weight));
     require(case.may_disrupt(old) || is_spare(), || format!("promise 5: {id} is set aside against its group's tags"))?;
     let Some((since, cheap)) = case.ledger.calm else { return Ok(()) };
+    // With the record went a mixed group's share, until its owner's tool has run again.
+    let is_forgotten = || {
+        let awaits_owner = case.group.declared.mixed().is_some() && case.account.touched_at() <= since;
+        case.excuse(Excuse::RecordLost, awaits_owner && case.account.record_lost_at.is_some())
+    };
     // A price takes a minute to be read, and a replacement that was recorded before is carried out.
     let knows = case.is_overdue(since.max(case.account.touched_at()) + REACTION);
-    require(!knows || !case.is_as_wished(old) || is_of_wrong_market(case, old, cheap) || is_spare(), || {
-        format!("{id} is replaced needlessly")
-    })
+    require(
+        !knows || !case.is_as_wished(old) || is_of_wrong_market(case, old, cheap) || is_spare() || is_forgotten(),
+        || format!("{id} is replaced needlessly"),
+    )
 }
 
 fn is_of_wrong_market(case: Case, old: &Instance, cheap: bool) -> bool {
