@@ -140,6 +140,7 @@ impl Checker {
     }
 
     fn reclaimed(&mut self, now: Seconds, at: usize, weight: u32) {
+        self.ledger.accounts[at].sizes.reclaimed(now);
         self.ledger.accounts[at].lose(now, weight);
         self.ledger.accounts[at].touch(now);
     }

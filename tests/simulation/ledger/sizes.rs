@@ -93,6 +93,11 @@ impl Sizes {
         self.stop = wish.not_terminate.then(|| self.stop.take().unwrap_or_else(stop));
     }
 
+    /// A node that AWS takes is replaced under `not-terminate` too, and may leave a spare that has to stay.
+    pub fn reclaimed(&mut self, now: Seconds) {
+        self.stop.iter_mut().for_each(|stop| stop.at = now);
+    }
+
     pub fn record_lost(&mut self, now: Seconds) {
         self.interruptions.push(Interruption { excuse: Excuse::RecordLost, at: now, growth: 0 });
     }
