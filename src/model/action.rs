@@ -12,7 +12,7 @@ pub enum Action {
     /// Puts our marks on a node, or with None takes them off.
     Mark(NodeName, Option<Marking>),
     Evict(PodId),
-    /// Reads once more, and fails unless the instance runs no pod that must move.
+    /// Reads once more, and fails unless the instance's node, if it has one, is cordoned and runs no pod that must move.
     ConfirmEmpty(InstanceId),
 }
 

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     model::{
-        Action, Annex, Fault, FaultKind, InstanceId, Marking, NodeName, Operation, Pod, Revision, SignedDuration,
+        Action, Annex, Fault, FaultKind, InstanceId, Marking, Node, NodeName, Operation, Pod, Revision, SignedDuration,
         Streak, Timestamp, doubling, minutes, seconds,
     },
     plan::{self, GroupDecision, StoreChange},
@@ -191,14 +191,36 @@ fn is_eviction(operation: &Operation) -> bool {
 }
 
 async fn confirm_empty(cluster: &impl Cluster, instance: &InstanceId) -> Result<(), Fault> {
-    let Some((node, ready)) = cluster.nodes().await?.get(instance).map(|it| (it.name.clone(), it.ready)) else {
+    let Some(Node { name: node, ready, marks, .. }) = cluster.nodes().await?.get(instance).cloned() else {
         return Ok(());
     };
+    // It has joined since the plan was made, and would not stay empty.
+    if !marks.flags.cordoned {
+        return Err(Fault::new(FaultKind::Outdated, format!("{node} is not cordoned")));
+    }
     // Without a kubelet no pod finishes stopping. The plan has waited out their grace periods.
     let is_in_the_way = |pod: &Pod| pod.must_move() && (ready || !pod.terminating);
     match cluster.pods(std::slice::from_ref(&node)).await.pop() {
         Some((_, Ok(pods))) if !pods.iter().flatten().any(is_in_the_way) => Ok(()),
         Some((_, Err(fault))) => Err(fault),
         _ => Err(Fault::new(FaultKind::Outdated, format!("{node} has pods again"))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sim::{GroupSpec, Shape, Simulation, World};
+
+    #[test]
+    fn an_empty_node_may_go_only_once_it_is_cordoned() {
+        let world = World::default();
+        world.change().stock_usual_types();
+        world.change().add_group(GroupSpec::new("nodes", Shape::Template, 1));
+        let instance = world.look().groups[0].instances[0].id().clone();
+        for cordoned in [false, true] {
+            world.change().cluster.change_node(&instance, |node| node.marks.flags.cordoned = cordoned);
+            assert_eq!(Simulation::finish(confirm_empty(&world, &instance)).is_ok(), cordoned);
+        }
     }
 }
