@@ -66,7 +66,7 @@ fn tenant(host: &Host, node: usize, place: usize) -> Tenant {
         restarted_at: None,
         claims: Vec::new(),
         needs: Needs {
-            requests: Resources::from_iter([(CPU, 120), (MEMORY, GIB / 2)]),
+            requests: Resources::from_iter([(CPU, 100), (MEMORY, GIB / 4)]),
             anti_affinity: vec![apart],
             spread: vec![even],
             ..Needs::default()
