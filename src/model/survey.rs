@@ -21,6 +21,8 @@ pub(crate) struct Survey {
     pub unreadable_claims: BTreeSet<InstanceId>,
     /// Instances that AWS refused outright to terminate, in their group's last pass.
     pub refused_terminations: BTreeSet<InstanceId>,
+    /// For the groups that are above desired by a whole instance that nothing protects.
+    pub surplus_since: BTreeMap<GroupName, Timestamp>,
     pub types: TypeFacts,
     pub commitments: CommitmentReadings,
     /// `release` leaves a mixed policy's split as it is.

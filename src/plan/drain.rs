@@ -79,7 +79,8 @@ pub fn volumes_are_detached(view: &View<'_>, instance: Instance<'_>, staying: &[
     attached as usize <= staying.iter().map(|pod| pod.volumes.len()).sum()
 }
 
-fn unscheduled<'a>(view: &View<'a>) -> Option<&'a BTreeMap<Uid, u32>> {
+/// How many pods of each controller have no node.
+pub fn unscheduled<'a>(view: &View<'a>) -> Option<&'a BTreeMap<Uid, u32>> {
     view.look_up(&view.snapshot.details.unscheduled, &(), || Need::Unscheduled)?
 }
 

@@ -148,10 +148,10 @@ impl Scene {
             lifecycle: if is("standby") { Lifecycle::Standby } else { Lifecycle::InService },
             weight,
             protected: is("protected"),
-            source: Some(template().source()),
+            source: Some(if is("copied") { spot_copy() } else { template().source() }),
         });
         let market = if is("spot") { Market::Spot } else { Market::OnDemand };
-        let machine = Machine { market, platform: Platform::Linux, launched: at(NOW - age), alive: true };
+        let machine = Machine { market, platform: Platform::Linux, launched: at(NOW - age), alive: !is("dead") };
         self.snapshot.machines.extend((!is("unlisted")).then(|| (id.into(), machine)));
         self.snapshot.warnings.extend(is("warned").then(|| id.into()));
 
@@ -201,12 +201,26 @@ impl Scene {
     }
 
     pub fn on_our_spot_copy(mut self) -> Self {
-        let (origin, purchase) = (template().source(), Purchase::Spot { max_price: None });
-        let copy =
-            CopySpec::new("prod", &"nodes".into(), CopyKind::Template, &origin, &owners_blueprint(), purchase).copy;
+        let (copy, origin, purchase) = (spot_copy(), template().source(), Purchase::Spot { max_price: None });
         let blueprint = Blueprint { source: copy.clone(), purchase, origin: Some(origin), ..owners_blueprint() };
         know(&mut self.snapshot.catalog.blueprints, copy.clone(), blueprint);
         self.launching(template(), Launch::Plain(copy))
+    }
+
+    pub fn with_an_unused_copy(mut self) -> Self {
+        self.snapshot.catalog.copies.forget(&());
+        know(&mut self.snapshot.catalog.copies, (), vec![spot_copy()]);
+        self
+    }
+
+    pub fn with_pending_pods(mut self, count: u32) -> Self {
+        self.snapshot.details.unscheduled.forget(&());
+        know(
+            &mut self.snapshot.details.unscheduled,
+            (),
+            (count > 0).then(|| ("web".into(), count)).into_iter().collect(),
+        );
+        self
     }
 
     /// A launch has just failed with this message.
@@ -290,6 +304,11 @@ impl Scene {
             _ => self.state.clone().unwrap(),
         }
     }
+}
+
+fn spot_copy() -> Source {
+    let (origin, purchase) = (template().source(), Purchase::Spot { max_price: None });
+    CopySpec::new("prod", &"nodes".into(), CopyKind::Template, &origin, &owners_blueprint(), purchase).copy
 }
 
 fn owners_blueprint() -> Blueprint {

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     model::{
-        Catalog, CloudWrite, Fault, FaultKind, GroupName, History, News, Notice, Observed, Operation, Reason,
+        Catalog, CloudWrite, Fault, FaultKind, Group, GroupName, History, News, Notice, Observed, Operation, Reason,
         SignedDuration, Stored, TAG, Timestamp, Wait, later, seconds,
     },
     plan::{GroupDecision, READ_LAG, StoreChange},
@@ -125,6 +125,11 @@ fn note_history(memory: &mut Memory, plan: &GroupDecision, outcome: &Outcome, pl
     history.aim = plan.aim.or(history.aim);
     let failures_unread = matches!(snapshot.details.launch_failures.get(&plan.name), Some(Err(_)));
     note_size(observed, outcome.unrecorded.is_none() && !failures_unread, planned_at);
+    if can_scale_in(&observed.group) {
+        memory.survey.surplus_since.entry(plan.name.clone()).or_insert(planned_at);
+    } else {
+        memory.survey.surplus_since.remove(&plan.name);
+    }
     if has_reason(&plan.waits, |reason| matches!(reason, Reason::LaunchFailing(_))) {
         // Somebody may have deleted what it launches from.
         snapshot.catalog.blueprints.forget(&observed.group.launch.source());
@@ -138,6 +143,7 @@ pub(super) fn forget_old_writes(memory: &mut Memory, now: Timestamp) {
         !times.is_empty()
     });
     memory.survey.refused_terminations.retain(|instance| memory.snapshot.machines.contains_key(instance));
+    memory.survey.surplus_since.retain(|name, _| memory.snapshot.groups.contains_key(name));
 }
 
 fn forget_what_it_outdates(catalog: &mut Catalog, write: &CloudWrite, succeeded: bool) {
@@ -173,6 +179,11 @@ fn note_hook_write(history: &mut History, write: &CloudWrite, now: Timestamp) {
         held.heartbeat = Some(now);
         held.completed = matches!(write, CloudWrite::CompleteHook(_));
     }
+}
+
+fn can_scale_in(group: &Group) -> bool {
+    let surplus = group.capacity().saturating_sub(group.desired);
+    group.members.iter().any(|member| member.lifecycle.is_counted() && !member.protected && member.weight <= surplus)
 }
 
 fn note_size(Observed { group, history, .. }: &mut Observed, looked_into: bool, read_at: Timestamp) {

@@ -192,12 +192,24 @@ pub(super) fn assume_unseen_writes(memory: &mut Memory, now: Timestamp) {
     }
 }
 
-/// An instance's market never changes, so EC2 is asked again only where the group would not tell of its death.
-pub(super) fn ask_for_machines<'a>(round: &mut Round<'_, 'a>, cloud: &'a impl Cloud, snapshot: &mut Snapshot) {
+/// An instance's market never changes, so EC2 is asked again only where the group would not tell of its death, or not
+/// before the instance had passed for one that never joined.
+pub(super) fn ask_for_machines<'a>(
+    round: &mut Round<'_, 'a>,
+    cloud: &'a impl Cloud,
+    memory: &mut Memory,
+    now: Timestamp,
+) {
+    let Memory { snapshot, settings, .. } = memory;
     let members = || snapshot.groups.values().filter(|it| it.fresh).flat_map(|it| &it.group.members);
-    let unknown = members().filter(|member| {
-        member.lifecycle == Lifecycle::Standby
-            || !(member.lifecycle == Lifecycle::Leaving || snapshot.machines.contains_key(&member.id))
+    let unknown = members().filter(|member| match (member.lifecycle, snapshot.machines.get(&member.id)) {
+        (Lifecycle::Leaving, _) => false,
+        (Lifecycle::Standby, _) | (_, None) => true,
+        (_, Some(machine)) => {
+            machine.alive
+                && !snapshot.nodes.contains_key(&member.id)
+                && now >= later(machine.launched, settings.join_timeout)
+        }
     });
     let mut wanted: Vec<InstanceId> = unknown.map(|member| member.id.clone()).collect();
     let listed = LazyCell::new(|| members().map(|member| &member.id).collect::<HashSet<_>>());

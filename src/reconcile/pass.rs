@@ -182,7 +182,7 @@ impl<'a, C: Cloud, K: Cluster + Store, T: Clock> Passes<'a, C, K, T> {
 
         let deadline = deadline(&self.ports.clock, occasion);
         let mut round = Round::new(&mut self.slow_reads, now);
-        observe::ask_for_machines(&mut round, &self.ports.cloud, &mut self.memory.snapshot);
+        observe::ask_for_machines(&mut round, &self.ports.cloud, self.memory, now);
         round.finish(self.memory, deadline).await;
         self.memory.ec2_refusal.take().map_or(Ok(()), Err)?;
         self.memory.end_outage();

@@ -16,8 +16,8 @@ impl State {
         }
     }
 
-    pub fn has_a_limited_pool(&self) -> bool {
-        self.pools.room.values().flat_map(|zones| zones.values()).any(|room| *room != Room::Unlimited)
+    pub fn has_a_limited_pool(&self, instance_type: &InstanceType) -> bool {
+        self.pools.room.get(instance_type).is_some_and(|zones| zones.values().any(|room| *room != Room::Unlimited))
     }
 
     pub(super) fn pool_has_room(&self, instance_type: &InstanceType, zone: &Zone) -> bool {

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use minion_manager::{
     model::{Lifecycle, Market},
-    sim::{Effect, Instance, Room, Seconds, Shape, State},
+    sim::{Effect, Instance, Room, Seconds, State},
 };
 
 use crate::{
@@ -158,10 +158,11 @@ fn clear_the_group(run: &Run, at: usize) {
     // With two of a control plane's instances missing from the cluster, only a person can tell which may go.
     let lacks_quorum = run.account(at).control_plane && run.world().instances().filter(|it| !it.joins).count() > 1;
     let may_terminate = !run.account(at).wish().stops_replacements() && !lacks_quorum;
-    // With the record went what the owner's settings were, and so whose instance it is.
+    // With the record went what the owner's settings were, and so whose instance it is, unless a copy launched it.
     let is_forgotten = |instance: &Instance| {
-        let since = if matches!(run.account(at).shape, Shape::Mixed(_)) { 0 } else { instance.launched - BLIND_SPOT };
-        let is_lost = run.account(at).has_lost_record_since(since);
+        let is_from_copy = instance.member.source.as_ref().is_some_and(|it| it.name().starts_with("minion-manager-"));
+        let since = if run.account(at).owners_settings_lost { 0 } else { instance.launched - BLIND_SPOT };
+        let is_lost = run.account(at).has_lost_record_since(since) && (since == 0 || !is_from_copy);
         run.checker().ledger.excuses.grant(Excuse::RecordLost, is_lost)
     };
     let is_stray = |it: &&Instance| !(it.joins || (it.is_ours && may_terminate && !is_forgotten(it)));

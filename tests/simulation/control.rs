@@ -20,7 +20,7 @@ impl Run {
         let pause = State::timestamp(now);
         self.world().operator.ask(|requests| requests.pause(name.as_ref(), pause, length.map(seconds), None));
         for group in self.groups().filter(|group| at.is_none_or(|at| at == *group)) {
-            self.touch(group, || format!("paused for {length:?}"));
+            self.ask(group, || format!("paused for {length:?}"));
             self.account(group).control.paused_until[usize::from(at.is_some())] =
                 length.map_or(Seconds::MAX, |it| now + it);
         }
@@ -34,7 +34,7 @@ impl Run {
                 self.world()
                     .operator
                     .ask(|requests| [None, Some(&name)].into_iter().for_each(|it| requests.resume(it)));
-                self.touch(at, || "resumed".into());
+                self.ask(at, || "resumed".into());
                 self.account(at).control.paused_until = [now; 2];
             }
         }
@@ -43,14 +43,14 @@ impl Run {
     fn damage_requests(&self) {
         self.world().operator.damage_requests();
         for at in self.groups() {
-            self.touch(at, || "the requests are damaged".into());
+            self.ask(at, || "the requests are damaged".into());
             self.account(at).control.paused_until = [Seconds::MAX; 2];
         }
     }
 
     fn retry(&self, at: usize) {
         let (now, name) = (State::timestamp(self.sim.now()), self.world().groups[at].name.clone());
-        self.touch(at, || "retry".into());
+        self.ask(at, || "retry".into());
         self.account(at).control.retried_at = Some(self.sim.now());
         self.world().operator.ask(|requests| requests.retry(Some(&name), now));
     }
@@ -60,20 +60,20 @@ impl Run {
         let open = opens_in.map(|minutes| (self.sim.now() / 60 + minutes) * 60).map(|start| start..start + 3600);
         let clock = |time: Seconds| State::timestamp(time).strftime("%H:%M").to_string();
         let tag = open.as_ref().map(|open| format!("{}-{}", clock(open.start), clock(open.end)));
-        self.touch(at, || format!("its window is {tag:?}"));
+        self.ask(at, || format!("its window is {tag:?}"));
         self.world().set_tag(at, "/window", tag.as_deref());
         self.account(at).control.set_window(self.sim.now(), open);
     }
 
     pub fn ask_to_replace(&self, at: usize, id: &InstanceId) {
-        self.touch(at, || format!("replace {id}"));
+        self.ask(at, || format!("replace {id}"));
         self.world().operator.ask_to_replace(id.clone());
         self.account(at).control.first_request.get_or_insert(self.sim.now());
         self.account(at).sizes.requests += 1;
     }
 
     fn set_max_age(&self, at: usize, limited: bool) {
-        self.touch(at, || format!("max-age is an hour: {limited}"));
+        self.ask(at, || format!("max-age is an hour: {limited}"));
         self.world().set_tag(at, "/max-age", limited.then_some("1h"));
         self.account(at).control.has_max_age = limited;
     }

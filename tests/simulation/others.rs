@@ -16,6 +16,11 @@ impl Run {
         self.account(at).touch(self.sim.now());
     }
 
+    pub fn ask(&self, at: usize, what: impl FnOnce() -> String) {
+        self.world().note(|| format!("group {at}: {}", what()));
+        self.account(at).ask(self.sim.now());
+    }
+
     pub fn set_wish(&self, at: usize, wish: Wish) {
         self.world().note(|| format!("group {at} is tagged {wish:?}"));
         for (option, value) in wish.tags() {
@@ -105,6 +110,7 @@ impl Run {
         let Some(mut stored) = world.records.remove(&name) else { return };
         let mut account = self.account(at);
         account.lose_record(world.now);
+        account.owners_settings_lost |= world.groups[at].launch.mixed().is_some();
         account.record_unreadable = harm.is_some();
         if let Some(harm) = harm {
             (stored.record, stored.revision) = (Err(harm), "harmed".into());

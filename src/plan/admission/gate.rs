@@ -51,8 +51,12 @@ const TO_DRAIN: &[Rule] = &[
 ];
 
 /// Removing a spare node that runs nothing can hurt nobody.
-const TO_REMOVE_AN_EMPTY_SPARE: &[Rule] =
-    &[group_rules::voluntary_work_goes_on, limits::group_has_a_slot, limits::cluster_has_a_slot];
+const TO_REMOVE_AN_EMPTY_SPARE: &[Rule] = &[
+    group_rules::voluntary_work_goes_on,
+    limits::group_has_a_slot,
+    limits::cluster_has_a_slot,
+    node_rules::no_pod_is_about_to_land,
+];
 
 pub struct Gate<'a> {
     pub at: Situation<'a>,
@@ -132,6 +136,15 @@ mod tests {
             ready("a b").decide().news.iter().map(|news| news.name()).collect::<Vec<_>>(),
             ["ReplacementStarted"]
         );
+    }
+
+    #[test]
+    fn a_surplus_that_aws_keeps_is_waited_for_no_longer_than_the_join_timeout() {
+        for (seconds, waits) in [(599, true), (600, false)] {
+            let mut scene = Scene::new(1, "a b").on_our_spot_copy();
+            scene.survey.surplus_since.insert("nodes".into(), at(NOW - seconds));
+            assert_eq!(labels(&scene.decide()).contains(&"resizing"), waits);
+        }
     }
 
     #[test]

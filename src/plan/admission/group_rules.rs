@@ -68,10 +68,14 @@ pub fn size_is_at_rest(request: &Request<'_>) -> Verdict {
 
 /// Whether AWS is launching or removing instances for anybody but our jobs.
 fn is_resizing(at: Situation<'_>) -> bool {
-    let fleet = &at.view.fleet;
+    let (view, fleet) = (at.view, &at.view.fleet);
+    // What AWS could have scaled in all this time, and has not, it is going to keep.
+    let since = view.survey.surplus_since.get(&view.group.name);
+    let keeps_surplus = since.is_some_and(|since| view.has_passed(view.settings.join_timeout, *since));
     at.capacity.shortfall.real > 0
         || fleet.counted().any(|instance| {
-            let may_be_scaled_in = instance.weight() <= fleet.surplus() && !at.is_protected_by_owner(instance);
+            let is_kept = if instance.member.protected { at.is_protected_by_owner(instance) } else { keeps_surplus };
+            let may_be_scaled_in = instance.weight() <= fleet.surplus() && !is_kept;
             instance.warned
                 || may_be_scaled_in
                 || (at.view.is_joining(instance) && !at.state.jobs.is_new(instance.id()))

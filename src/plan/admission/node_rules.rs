@@ -1,8 +1,8 @@
 //! The rules that one node and its pods must pass.
 
-use super::request::{Ask, Refusal, Request, Verdict};
+use super::request::{Ask, Refusal, Request, Verdict, require};
 use crate::{
-    model::Blocker,
+    model::{Blocker, Reason},
     plan::{
         drain,
         safeguards::{self, Obstruction, Successor},
@@ -18,6 +18,15 @@ pub fn node_is_free(request: &Request<'_>) -> Verdict {
 pub fn pods_can_go(request: &Request<'_>) -> Verdict {
     let pods = safeguards::binding_pods(request.at.view, request.goal, request.node).ok_or(Refusal::Unknown)?;
     request.unless_blocked(drain::pod_blocker(&pods))
+}
+
+/// An instance that has yet to join cannot be cordoned, and a Pending pod would land on it the moment that it does.
+pub fn no_pod_is_about_to_land(request: &Request<'_>) -> Verdict {
+    let (view, spare) = (request.at.view, request.node);
+    if spare.node.is_some() || spare.is_dead() || !view.is_joining(spare) {
+        return Ok(());
+    }
+    require(drain::unscheduled(view).ok_or(Refusal::Unknown)?.is_empty(), Reason::Resizing)
 }
 
 pub fn new_nodes_are_prepared(request: &Request<'_>) -> Verdict {

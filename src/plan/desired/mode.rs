@@ -7,7 +7,7 @@ use crate::{
         effects::Effects,
         stand_ins::{self, StandIns},
         state::{Job, Memo, State},
-        view::View,
+        view::{Instance, View},
     },
 };
 
@@ -200,8 +200,8 @@ pub fn has_our_nodes(view: &View<'_>) -> bool {
 fn obstacle(view: &View<'_>, goal: Option<&Goal>) -> Option<Reason> {
     let control_plane = view.purpose == Purpose::ControlPlane;
     // A group that we have changed before keeps our care while its only nodes are still booting.
-    let has_no_nodes =
-        view.stored.is_none() && view.fleet.capacity > 0 && view.fleet.iter().all(|instance| instance.node.is_none());
+    let is_stranger = |instance: Instance<'_>| instance.node.is_none() && !instance.is_from_our_copy();
+    let has_no_nodes = view.stored.is_none() && view.fleet.capacity > 0 && view.fleet.iter().all(is_stranger);
     let obstacles = [
         (view.purpose == Purpose::InstanceManager, Reason::InstanceManager),
         (view.settings.events_only, Reason::EventsOnly),

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::{failures, goal::Goal};
 use crate::{
     model::{
-        CopyName, FailureClass, InstanceType, Launch, Lifecycle, Market, News, Retreat, RetreatCause, Retreats, Split,
+        FailureClass, InstanceType, Launch, Lifecycle, Market, News, Retreat, RetreatCause, Retreats, Split,
         SpotSupply, Timestamp, Why, doubling, later, some_of,
     },
     plan::{
@@ -151,6 +151,7 @@ fn never_joined<'a>(at: Situation<'a>, goal: &Goal) -> Vec<Instance<'a>> {
         instance.node.is_none()
             && instance.is(Lifecycle::InService)
             && !instance.warned
+            && !instance.is_dead()
             && instance.has_lived(now, timeout)
             && !instance.has_lived(now, timeout.saturating_add(NEVER_JOINED_MEMORY))
             && !at.state.jobs.names(instance.id())
@@ -176,8 +177,7 @@ fn is_ours(at: Situation<'_>, goal: &Goal, instance: Instance<'_>) -> bool {
         [] => differs(goal.blueprint.instance_type.as_ref()),
         overrides => overrides.iter().all(|entry| differs(entry.instance_type.as_ref())),
     };
-    let is_from_copy = instance.member.source.as_ref().is_some_and(|source| CopyName::parse(source.name()).is_some());
-    is_from_copy
+    instance.is_from_our_copy()
         || is_other_type
         || at.state.notes.unjoined.contains(instance.id())
         || (at.state.launches.original.mixed().is_none() && at.view.group.launch.mixed().is_some())
@@ -197,9 +197,23 @@ pub fn note_unjoined(at: Situation<'_>) -> Effects {
 
 #[cfg(test)]
 mod tests {
-    use crate::plan::fixture::{Scene, mixed, template, writes};
+    use crate::plan::fixture::{Scene, labels, mixed, template, writes};
 
     const BACK: &str = "launch from launch template nodes (1)";
+
+    #[test]
+    fn an_instance_that_has_died_does_not_pass_for_one_that_never_joined() {
+        for (members, returns) in [("a b:spot:nodeless:age=700", true), ("a b:spot:nodeless:dead:age=700", false)] {
+            assert_eq!(writes(&Scene::new(2, members).on_our_spot_copy().decide()).contains(&BACK.into()), returns);
+        }
+    }
+
+    #[test]
+    fn a_group_with_no_node_and_no_record_is_still_ours_if_our_copy_launched_it() {
+        for (members, is_left_alone) in [("a:nodeless", true), ("a:nodeless:copied", false)] {
+            assert_eq!(labels(&Scene::new(1, members).without_record().decide()).contains(&"not_nodes"), is_left_alone);
+        }
+    }
 
     #[test]
     fn a_group_that_cannot_launch_from_our_copy_returns_to_the_owners_whatever_the_error_says() {

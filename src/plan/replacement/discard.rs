@@ -6,8 +6,8 @@ use crate::{
     plan::{
         effects::{Effects, Write},
         situation::Situation,
-        state::{Discard, Job, Retry, Stage},
-        view::Instance,
+        state::{Discard, Job, Memo, Retry, Stage},
+        view::{Instance, View},
     },
 };
 
@@ -18,6 +18,10 @@ pub fn entering(at: Situation<'_>, job: Job, spare: Instance<'_>, sent: Timestam
     } else if spare.weight() > fleet.surplus() {
         // It is needed after all, but a standby that was sent may yet show.
         return if view.is_past_read_lag(sent) { Next::done() } else { Next::in_progress(view, job) };
+    } else if is_last_target(view, spare) {
+        // As an overshoot, the surplus stays protected until one of the others can go.
+        let hand_over = Next::done().with(Memo::Overshoot(Some(at.capacity.owners_desired)));
+        return if view.is_past_read_lag(sent) { hand_over } else { Next::in_progress(view, job) };
     } else if spare.is_serving() && spare.weight() > fleet.lasting_surplus() {
         // Whether it is spare shows only once the warned instances have gone.
         return Next::wait(view, job, Reason::Resizing);
@@ -30,4 +34,39 @@ pub fn entering(at: Situation<'_>, job: Job, spare: Instance<'_>, sent: Timestam
     let writes = Effects::of(Write::NeedsProtection).and(Write::Standby(job.old.clone()));
     let stage = Stage::Discard(Discard::Entering { sent: view.now });
     Next::in_progress(view, Job { stage, desired: at.capacity.owners_desired, ..job }).with(writes)
+}
+
+/// Whether the group's load balancer has no other Ready node.
+pub fn is_last_target(view: &View<'_>, spare: Instance<'_>) -> bool {
+    let targets = view.fleet.counted().filter(|instance| instance.node.is_some_and(|node| node.ready));
+    view.group.traits.load_balanced && view.group.desired > 0 && targets.map(|target| target.id()).eq([spare.id()])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::fixture::{Scene, at, job, writes};
+
+    fn spare(stage: Discard, desired: u32, members: &str) -> Scene {
+        let job = Job { desired, ..job("b", Stage::Discard(stage)) };
+        Scene::new(desired, members).on_our_spot_copy().with_job(job)
+    }
+
+    #[test]
+    fn a_load_balancers_last_target_is_not_the_spare() {
+        for (members, set_aside) in [("a:spot b:spot", "b"), ("a:spot:nodeless:age=30 b:spot", "a")] {
+            let mut scene = spare(Discard::Entering { sent: at(0) }, 1, members);
+            scene.group().traits.load_balanced = true;
+            assert_eq!(scene.next_state().jobs.iter().map(|job| job.old.as_str()).collect::<String>(), set_aside);
+        }
+    }
+
+    #[test]
+    fn a_spare_that_is_about_to_join_is_not_terminated_while_pods_wait_for_a_node() {
+        for (age, pending, goes) in [(30, 0, true), (30, 1, false), (600, 1, true)] {
+            let members = format!("a:spot b:spot:standby:nodeless:age={age}");
+            let scene = spare(Discard::Deferred(Retry { at: at(0), has_slot: true }), 1, &members);
+            assert_eq!(writes(&scene.with_pending_pods(pending).decide()).contains(&"terminate b".into()), goes);
+        }
+    }
 }

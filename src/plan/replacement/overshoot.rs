@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{growth, zones};
+use super::{discard, growth, zones};
 use crate::{
     model::{Cause, Lifecycle, Reason},
     plan::{
@@ -58,7 +58,7 @@ fn retire(at: Situation<'_>, goal: &Goal, mut spares: Vec<Instance<'_>>) -> Effe
     });
     let mut effects = Effects::none();
     for spare in spares {
-        if spare.is_serving() && !can_do_without(at, spare) {
+        if (spare.is_serving() && !can_do_without(at, spare)) || discard::is_last_target(at.view, spare) {
             effects.add(Reason::AwaitingNewcomer(spare.name()));
             continue;
         }

@@ -214,7 +214,7 @@ fn with_latecomers(at: Situation<'_>, mut job: Job, lower: Lower) -> Job {
 fn retire_spares(at: Situation<'_>, job: &Job) -> Effects {
     // AWS takes back by itself whatever has slipped in unprotected.
     let is_exposed = |it: &Instance<'_>| !it.member.protected && !at.state.protected.contains_key(it.id());
-    let slipped_in = at.unassigned().filter(is_exposed).map(|instance| instance.weight());
+    let slipped_in = at.unassigned().filter(|it| is_exposed(it) && !job.new.contains(it.id())).map(|it| it.weight());
     let mut surplus = slipped_in.fold(at.view.fleet.surplus(), |left, weight| left.checked_sub(weight).unwrap_or(left));
     let mut effects = Effects::none();
     for new in at.capacity.new_nodes(job) {
@@ -230,4 +230,22 @@ fn retire_spares(at: Situation<'_>, job: &Job) -> Effects {
         }
     }
     effects
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::{
+        fixture::{Scene, at, awaiting},
+        state::Standby,
+    };
+
+    #[test]
+    fn a_launch_that_slips_into_an_undo_is_retired_as_well_as_the_new_node() {
+        let lower = Lower { from: 2, to: 1, sent: Some(at(0)) };
+        let job =
+            Job { stage: Stage::Standby(Standby::Undoing(Undo::LoweringDesired(lower))), ..awaiting("a", &["b"], 1) };
+        let scene = Scene::new(1, "a b:spot x:spot:nodeless:age=10").on_our_spot_copy().with_job(job);
+        assert_eq!(scene.next_state().jobs.iter().map(|job| job.old.as_str()).collect::<String>(), "xb");
+    }
 }

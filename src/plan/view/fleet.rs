@@ -2,8 +2,8 @@
 
 use crate::{
     model::{
-        Group, InstanceId, Lifecycle, Machine, Market, Member, Node, NodeName, Platform, Purpose, Record, Role,
-        SignedDuration, Timestamp,
+        CopyName, Group, InstanceId, Lifecycle, Machine, Market, Member, Node, NodeName, Platform, Purpose, Record,
+        Role, SignedDuration, Timestamp,
     },
     plan::decision::Inputs,
 };
@@ -143,6 +143,10 @@ impl<'a> Instance<'a> {
 
     pub fn is_on_demand(&self) -> bool {
         self.market() == Some(Market::OnDemand)
+    }
+
+    pub fn is_from_our_copy(&self) -> bool {
+        self.member.source.as_ref().is_some_and(|source| CopyName::parse(source.name()).is_some())
     }
 
     pub fn is_dead(&self) -> bool {

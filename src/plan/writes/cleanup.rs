@@ -5,7 +5,7 @@ use crate::{
     plan::{
         decision::{GroupDecision, StoreChange},
         desired::Mode,
-        effects::{Effects, Write},
+        effects::{Effect, Effects, Write},
         launch,
         situation::Situation,
         state::Memo,
@@ -86,8 +86,13 @@ fn delete_unused_copies(at: Situation<'_>, keep_for_instances: bool) -> Tidying 
         launches.expected.iter().chain([&launches.original]).any(|launch| is_it(&launch.source()))
             || (keep_for_instances && view.group.members.iter().any(|member| member.source.as_ref().is_some_and(is_it)))
     };
-    let deletions =
-        copies.iter().filter(|copy| !is_used(copy)).map(|copy| Write::alone(CloudWrite::DeleteCopy(copy.clone())));
+    let mut unused = copies.iter().filter(|copy| !is_used(copy)).peekable();
+    // Had the record been lost since, nothing else would tell of a switch that does not show yet.
+    let may_have_switched = view.stored.is_none() && view.history.switched.is_some_and(|at| !view.is_past_read_lag(at));
+    if may_have_switched && unused.peek().is_some() {
+        return Effects::of(Effect::Busy).into();
+    }
+    let deletions = unused.map(|copy| Write::alone(CloudWrite::DeleteCopy(copy.clone())));
     Tidying { effects: deletions.collect(), is_done: copies.is_empty() }
 }
 
@@ -115,4 +120,18 @@ pub fn after_deletion(cluster: &ClusterView<'_>, name: &GroupName) -> GroupDecis
         Some(_) => {}
     }
     decision
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::plan::fixture::{NOW, Scene, at, writes};
+
+    #[test]
+    fn without_a_record_no_copy_is_deleted_until_the_last_switch_would_show() {
+        for (seconds, deletes) in [(9, false), (10, true)] {
+            let mut scene = Scene::new(1, "a").tagged("", "no-spot").with_an_unused_copy().without_record();
+            scene.history().switched = Some(at(NOW - seconds));
+            assert_eq!(writes(&scene.decide()).iter().any(|write| write.starts_with("delete")), deletes);
+        }
+    }
 }

@@ -28,6 +28,8 @@ pub struct Account {
     pub obstructed_until: Seconds,
     pub calls_hang: bool,
     pub record_lost_at: Option<Seconds>,
+    /// It was lost while the group had a mixed policy, which does not tell what the owner's settings were.
+    pub owners_settings_lost: bool,
     pub record_unreadable: bool,
     /// The instances that were protected or in standby as the record was lost.
     pub orphans: BTreeSet<InstanceId>,
@@ -35,6 +37,8 @@ pub struct Account {
     wishes: Vec<(Seconds, Wish)>,
     /// When somebody else did something to the group.
     touches: Vec<Seconds>,
+    /// When an operator last asked the daemon for something, which changes nothing in AWS.
+    asked_at: Seconds,
     /// Capacity that became unusable through no doing of the daemon's: when, and how much.
     losses: Vec<(Seconds, u32)>,
 }
@@ -57,10 +61,12 @@ impl Account {
             obstructed_until: NEVER,
             calls_hang: false,
             record_lost_at: None,
+            owners_settings_lost: false,
             record_unreadable: false,
             orphans: BTreeSet::new(),
             wishes: Vec::new(),
             touches: Vec::new(),
+            asked_at: NEVER,
             losses: Vec::new(),
         }
     }
@@ -86,8 +92,13 @@ impl Account {
         self.work.awaited.clear();
     }
 
+    pub fn ask(&mut self, now: Seconds) {
+        self.asked_at = now;
+        self.work.awaited.clear();
+    }
+
     pub fn touched_at(&self) -> Seconds {
-        self.touches.last().copied().unwrap_or(NEVER)
+        self.touches.last().copied().unwrap_or(NEVER).max(self.asked_at)
     }
 
     pub fn touches_since(&self, time: Seconds) -> usize {

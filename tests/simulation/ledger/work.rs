@@ -20,6 +20,8 @@ pub struct Work {
     pub written_at: Seconds,
     /// Behind a load balancer a replacement begins with a raise of desired, long before its standby.
     last_raise: Option<Start>,
+    /// The raises that no standby has followed yet.
+    open_raises: u32,
 }
 
 #[derive(Clone)]
@@ -44,12 +46,14 @@ impl Work {
         match write {
             CloudWrite::Update(_) if group.desired > desired_before && group.traits.load_balanced => {
                 self.last_raise = Some(start());
+                self.open_raises += 1;
                 self.awaited.extend(is_voluntary.then_some((now, None)));
             }
             CloudWrite::EnterStandby { instance, .. } => {
-                // A spare came after the raise, and its removal begins now.
+                // A spare came after the raise or has none of its own, and its removal begins now.
                 let launched = group.instances.iter().find(|it| it.id() == instance).unwrap().launched;
-                let raise = self.last_raise.clone().filter(|raise| launched < raise.at);
+                let raise = self.last_raise.clone().filter(|raise| launched < raise.at && self.open_raises > 0);
+                self.open_raises -= u32::from(raise.is_some());
                 self.set_aside.insert(instance.clone(), raise.unwrap_or_else(start));
                 let leaves_a_gap = group.capacity(None) < group.desired && !group.traits.load_balanced;
                 self.awaited.extend((is_voluntary && leaves_a_gap).then(|| (now, Some(instance.clone()))));

@@ -14,7 +14,7 @@ pub fn judge(case: Case, event: Event) -> Verdict {
                 // Behind a load balancer the first write does not name the old node.
                 let mut candidates =
                     case.group.instances.iter().filter(|it| old.as_ref().is_none_or(|old| old == it.id()));
-                require(candidates.any(|old| case.is_requested(old)) || case.is_unseen(1) || is_in_window(case), || {
+                require(candidates.any(|old| case.is_requested(old)) || is_in_window(case) || case.is_unseen(1), || {
                     format!("a replacement starts in {} outside its window", case.group.name)
                 })
             }

@@ -42,8 +42,8 @@ impl Warnings {
     fn follow_reads(&mut self, case: Case) {
         let is_unhindered = case.now - case.hindered_at() > REACTION;
         let read_at = self.read_at.filter(|_| !is_unhindered).unwrap_or(case.now - BLIND_SPOT);
-        self.first_read_at = self.first_read_at.or(self.read_at.map(|_| case.now));
         self.read_at = case.world.shown.contains_key(&case.group.name).then_some(read_at);
+        self.first_read_at = self.first_read_at.or(self.read_at.map(|_| case.now));
     }
 
     fn is_served_in_time(&mut self, case: Case, instance: &Instance) -> Verdict {

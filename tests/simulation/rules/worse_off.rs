@@ -64,13 +64,16 @@ fn is_worse_off(case: Case) -> bool {
 /// A shortage waits for `fallback-after`, and a `no-spot` group is never returned to spot.
 fn owners_would_do(case: Case) -> bool {
     let Case { world, group, account, .. } = case;
+    let own = world.catalog.resolve(&group.declared.source());
     let may_be_spot = match group.declared.mixed() {
         Some(policy) => policy.split.percent < 100,
-        None => world.catalog.resolve(&group.declared.source()).is_none_or(|own| own.purchase.market() == Market::Spot),
+        None => own.is_none_or(|own| own.purchase.market() == Market::Spot),
     };
+    let overrides = group.declared.mixed().into_iter().flat_map(|policy| policy.overrides.iter());
+    let mut types = overrides.map(|entry| &entry.instance_type).chain(own.map(|own| &own.instance_type)).flatten();
     let has_spot = State::ZONES.iter().all(|zone| world.room(&(*zone).into()) == Room::Unlimited);
     group.nodes_join
         && has_spot
-        && !(may_be_spot && world.has_a_limited_pool())
+        && !(may_be_spot && types.any(|name| world.has_a_limited_pool(name)))
         && (!may_be_spot || (account.wish().market == Some(Market::Spot) && group.launch != group.declared))
 }
