@@ -21,6 +21,8 @@ pub(crate) struct Survey {
     pub unreadable_claims: BTreeSet<InstanceId>,
     /// Instances that AWS refused outright to terminate, in their group's last pass.
     pub refused_terminations: BTreeSet<InstanceId>,
+    /// The groups whose latest `ExitStandby` AWS refused outright.
+    pub refused_exits: BTreeSet<GroupName>,
     /// For the groups that are above desired by a whole instance that nothing protects.
     pub surplus_since: BTreeMap<GroupName, Timestamp>,
     pub types: TypeFacts,

@@ -106,11 +106,17 @@ fn note_history(memory: &mut Memory, plan: &GroupDecision, outcome: &Outcome, pl
     refused_terminations.retain(|instance| observed.group.member(instance).is_none());
     for (write, result) in writes() {
         note_attempt(history, write, now);
+        if matches!(write, CloudWrite::ExitStandby(_)) {
+            memory.survey.refused_exits.remove(&plan.name);
+        }
         match (write, result) {
             (_, Ok(())) => note_hook_write(history, write, now),
             // A repeat that is refused does not take the first one back.
             (CloudWrite::EnterStandby { instance, .. }, Err(fault)) if fault.kind.is_lasting() && !was_done(write) => {
                 history.standby_refused = Some(instance.clone());
+            }
+            (CloudWrite::ExitStandby(_), Err(fault)) if fault.kind.is_lasting() && !was_done(write) => {
+                memory.survey.refused_exits.insert(plan.name.clone());
             }
             (CloudWrite::Terminate(instance), Err(fault)) if fault.kind.is_lasting() => {
                 refused_terminations.insert(instance.clone());
@@ -143,6 +149,7 @@ pub(super) fn forget_old_writes(memory: &mut Memory, now: Timestamp) {
         !times.is_empty()
     });
     memory.survey.refused_terminations.retain(|instance| memory.snapshot.machines.contains_key(instance));
+    memory.survey.refused_exits.retain(|name| memory.snapshot.records.contains_key(name));
     memory.survey.surplus_since.retain(|name, _| memory.snapshot.groups.contains_key(name));
 }
 

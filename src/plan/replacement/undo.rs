@@ -136,9 +136,10 @@ pub fn exiting_standby(gate: &Gate<'_>, job: Job, old: Instance<'_>, before: Opt
     }
 }
 
-/// `ExitStandby` raised desired, and it stays raised if the old node then dies, so lower it.
+/// `ExitStandby` raised desired, and it stays raised if the old node then dies, so lower it. If AWS refused the call,
+/// the increase is somebody else's.
 pub fn after_loss(view: &View<'_>, job: Job, before: u32) -> Next {
-    if view.group.desired != before.saturating_add(job.weight) {
+    if view.group.desired != before.saturating_add(job.weight) || view.survey.refused_exits.contains(&view.group.name) {
         return Next::done();
     }
     let stage = lowering(view, &job, before);
@@ -236,9 +237,20 @@ fn retire_spares(at: Situation<'_>, job: &Job) -> Effects {
 mod tests {
     use super::*;
     use crate::plan::{
-        fixture::{Scene, at, awaiting},
+        fixture::{Scene, at, awaiting, writes},
         state::Standby,
     };
+
+    #[test]
+    fn after_a_refused_return_a_higher_desired_is_not_ours_to_lower() {
+        let stage = Stage::Standby(Standby::Undoing(Undo::ExitingStandby { desired_before: 1, sent: at(0) }));
+        for was_refused in [false, true] {
+            let mut scene =
+                Scene::new(2, "b x:spot").on_our_spot_copy().with_job(Job { stage, ..awaiting("a", &[], 1) });
+            scene.survey.refused_exits.extend(was_refused.then(|| "nodes".into()));
+            assert_eq!(writes(&scene.decide()).contains(&"set desired to 1".into()), !was_refused);
+        }
+    }
 
     #[test]
     fn a_launch_that_slips_into_an_undo_is_retired_as_well_as_the_new_node() {
