@@ -21,7 +21,7 @@ pub(crate) struct Survey {
     pub unreadable_claims: BTreeSet<InstanceId>,
     /// Instances that AWS refused outright to terminate, in their group's last pass.
     pub refused_terminations: BTreeSet<InstanceId>,
-    /// The groups whose latest `ExitStandby` AWS refused outright.
+    /// The groups whose latest `ExitStandby`, or a write that leads up to it, AWS refused outright.
     pub refused_exits: BTreeSet<GroupName>,
     /// For the groups that are above desired by a whole instance that nothing protects.
     pub surplus_since: BTreeMap<GroupName, Timestamp>,

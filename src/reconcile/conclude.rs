@@ -8,7 +8,7 @@ use super::{
 use crate::{
     model::{
         Catalog, CloudWrite, Fault, FaultKind, Group, GroupName, History, News, Notice, Observed, Operation, Reason,
-        SignedDuration, Stored, TAG, Timestamp, Wait, later, seconds,
+        SignedDuration, Stored, Survey, TAG, Timestamp, Wait, later, seconds,
     },
     plan::{GroupDecision, READ_LAG, StoreChange},
 };
@@ -106,17 +106,11 @@ fn note_history(memory: &mut Memory, plan: &GroupDecision, outcome: &Outcome, pl
     refused_terminations.retain(|instance| observed.group.member(instance).is_none());
     for (write, result) in writes() {
         note_attempt(history, write, now);
-        if matches!(write, CloudWrite::ExitStandby(_)) {
-            memory.survey.refused_exits.remove(&plan.name);
-        }
         match (write, result) {
             (_, Ok(())) => note_hook_write(history, write, now),
             // A repeat that is refused does not take the first one back.
             (CloudWrite::EnterStandby { instance, .. }, Err(fault)) if fault.kind.is_lasting() && !was_done(write) => {
                 history.standby_refused = Some(instance.clone());
-            }
-            (CloudWrite::ExitStandby(_), Err(fault)) if fault.kind.is_lasting() && !was_done(write) => {
-                memory.survey.refused_exits.insert(plan.name.clone());
             }
             (CloudWrite::Terminate(instance), Err(fault)) if fault.kind.is_lasting() => {
                 refused_terminations.insert(instance.clone());
@@ -124,6 +118,7 @@ fn note_history(memory: &mut Memory, plan: &GroupDecision, outcome: &Outcome, pl
             _ => {}
         }
     }
+    note_exit(&mut memory.survey, plan, outcome, earlier);
     if let Some(sent) = outcome.sent.filter(|sent| *sent > planned_at) {
         memory.survey.sent.entry(plan.name.clone()).or_default().insert(planned_at, sent);
     }
@@ -139,6 +134,18 @@ fn note_history(memory: &mut Memory, plan: &GroupDecision, outcome: &Outcome, pl
     if has_reason(&plan.waits, |reason| matches!(reason, Reason::LaunchFailing(_))) {
         // Somebody may have deleted what it launches from.
         snapshot.catalog.blueprints.forget(&observed.group.launch.source());
+    }
+}
+
+/// Whether the plan's `ExitStandby` is known not to have happened. `done` are the writes that earlier passes have made.
+fn note_exit(survey: &mut Survey, plan: &GroupDecision, outcome: &Outcome, done: &[Operation]) {
+    let is_exit = |operation: &&Operation| matches!(operation.cloud(), Some(CloudWrite::ExitStandby(_)));
+    let Some(exit) = plan.operations().find(is_exit) else { return };
+    let is_refused = |attempt: &Attempt| attempt.result.as_ref().is_err_and(|fault| fault.kind.is_lasting());
+    if done.contains(exit) || outcome.attempts.iter().any(|it| it.operation == *exit && !is_refused(it)) {
+        survey.refused_exits.remove(&plan.name);
+    } else if outcome.attempts.iter().any(is_refused) {
+        survey.refused_exits.insert(plan.name.clone());
     }
 }
 

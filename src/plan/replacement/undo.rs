@@ -184,7 +184,7 @@ pub fn lowering_desired(at: Situation<'_>, job: Job, lower: Lower) -> Next {
     let keeps_others = lower.to.max(at.capacity.lowest_desired(&at.state.jobs, &job));
     // The group never ends larger than it began. If that leaves another node spare, we retire it ourselves.
     let to = keeps_others.min(lower.to.max(job.desired).max(view.group.min));
-    let overshoot = (to < keeps_others).then_some(Memo::Overshoot(Some(lower.to)));
+    let overshoot = (to < keeps_others).then_some(Memo::Overshoot(Some(at.capacity.owners_desired)));
     if view.group.desired != lower.from || to >= lower.from {
         return Next::Done(retire_spares(at, &job));
     }
@@ -238,7 +238,7 @@ mod tests {
     use super::*;
     use crate::plan::{
         fixture::{Scene, at, awaiting, writes},
-        state::Standby,
+        state::{Standby, Surge},
     };
 
     #[test]
@@ -250,6 +250,15 @@ mod tests {
             scene.survey.refused_exits.extend(was_refused.then(|| "nodes".into()));
             assert_eq!(writes(&scene.decide()).contains(&"set desired to 1".into()), !was_refused);
         }
+    }
+
+    #[test]
+    fn a_spare_that_one_undo_leaves_is_not_forgotten_when_another_lowers_desired_too() {
+        let lowering = Stage::Surge(Surge::LoweringDesired(Lower { from: 3, to: 2, sent: None }));
+        let scene = Scene::new(3, "a b c:spot:booting").on_our_spot_copy();
+        let scene = scene.with_job(Job { stage: lowering, ..awaiting("a", &[], 1) });
+        let scene = scene.with_job(Job { stage: Stage::Surge(Surge::AwaitingNew), ..awaiting("b", &["c"], 1) });
+        assert_eq!(scene.next_state().overshoot, Some(1));
     }
 
     #[test]
