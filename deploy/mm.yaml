@@ -204,7 +204,7 @@ spec:
             timeoutSeconds: 5
           resources:
             limits:
-              memory: 128Mi
+              memory: 256Mi
             requests:
               cpu: 20m
               memory: 64Mi

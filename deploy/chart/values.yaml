@@ -83,7 +83,7 @@ resources:
     cpu: 20m
     memory: 64Mi
   limits:
-    memory: 128Mi
+    memory: 256Mi
 
 podAnnotations: {}
 

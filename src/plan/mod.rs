@@ -65,4 +65,4 @@ pub use public::*;
 pub use spending::price;
 pub(crate) use spending::{Spending, spending};
 pub use status::status;
-pub(crate) use timing::READ_LAG;
+pub(crate) use timing::{NEVER_JOINED_MEMORY, READ_LAG};

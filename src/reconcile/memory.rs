@@ -40,6 +40,8 @@ pub(crate) struct Memory {
     last_failure: Option<Timestamp>,
     /// EC2 will not describe instances until somebody mends the cause.
     pub(super) ec2_refusal: Option<Fault>,
+    /// Its last description of instances failed for a passing cause, which has been logged.
+    pub(super) ec2_is_failing: bool,
     /// Kept here until it is taken, so that a pass that is cut short loses nothing.
     pub(super) report: Report,
 }
@@ -60,6 +62,7 @@ impl Memory {
             outage: None,
             last_failure: None,
             ec2_refusal: None,
+            ec2_is_failing: false,
             report: Report::default(),
         }
     }

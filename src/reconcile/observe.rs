@@ -16,9 +16,12 @@ use super::{
     reads::{Finding, Round},
     turns,
 };
-use crate::model::{
-    Fault, FaultKind, Group, GroupName, Held, History, InstanceId, Lifecycle, News, Observed, Snapshot, TAG, Timestamp,
-    clusters_named, later, some_of,
+use crate::{
+    model::{
+        Fault, FaultKind, Group, GroupName, Held, History, InstanceId, Lifecycle, News, Observed, SignedDuration,
+        Snapshot, TAG, Timestamp, clusters_named, later, some_of,
+    },
+    plan::NEVER_JOINED_MEMORY,
 };
 
 /// The groups that a pass reads.
@@ -206,9 +209,10 @@ pub(super) fn ask_for_machines<'a>(
         (Lifecycle::Leaving, _) => false,
         (Lifecycle::Standby, _) | (_, None) => true,
         (_, Some(machine)) => {
+            let overdue = now.duration_since(machine.launched).saturating_sub(settings.join_timeout);
             machine.alive
+                && (SignedDuration::ZERO..NEVER_JOINED_MEMORY).contains(&overdue)
                 && !snapshot.nodes.contains_key(&member.id)
-                && now >= later(machine.launched, settings.join_timeout)
         }
     });
     let mut wanted: Vec<InstanceId> = unknown.map(|member| member.id.clone()).collect();
@@ -226,9 +230,16 @@ pub(super) fn ask_for_machines<'a>(
     let read = async move {
         let answer = cloud.machines(&wanted).await;
         Box::new(move |memory: &mut Memory| match answer {
-            Ok(machines) => memory.snapshot.machines.extend(machines),
+            Ok(machines) => {
+                memory.snapshot.machines.extend(machines);
+                memory.ec2_is_failing = false;
+            }
             // Only the groups with new instances need wait for this.
-            Err(fault) if fault.kind == FaultKind::Transient => tracing::warn!("{fault}"),
+            Err(fault) if fault.kind == FaultKind::Transient => {
+                if !std::mem::replace(&mut memory.ec2_is_failing, true) {
+                    tracing::warn!("{fault}");
+                }
+            }
             Err(fault) => memory.ec2_refusal = Some(fault),
         }) as Finding
     };

@@ -71,11 +71,23 @@ impl Turns {
             .filter(|group| asking.contains(&group.name) || group.operations().any(|it| it.cloud().is_some()))
             .map(|group| group.name.clone())
             .collect();
-        let rest: BTreeSet<_> = choose(memory, &mut needy, self.most - self.given.len(), now).into_iter().collect();
-        self.given.extend(needy);
+        let rest = self.give(memory, needy, now);
         decision.wants.retain(|want| gather::charged_to(want).is_none_or(|group| !rest.contains(group)));
         rest.iter().for_each(|name| put_off(memory, name, now));
         !rest.is_empty()
+    }
+
+    /// Returns the groups that get no turn. One that is losing nodes may show its need only in a later round of reads,
+    /// when the turns have gone, so there are half as many again for those.
+    fn give(&mut self, memory: &Memory, mut needy: Vec<GroupName>, now: Timestamp) -> BTreeSet<GroupName> {
+        if !self.given.is_empty() {
+            let reserve = self.most.saturating_add(self.most / 2).saturating_sub(self.given.len());
+            let losing = needy.extract_if(.., |name| priority(memory, name) == Priority::LosingNodes);
+            self.given.extend(losing.take(reserve));
+        }
+        let rest = choose(memory, &mut needy, self.most.saturating_sub(self.given.len()), now);
+        self.given.extend(needy);
+        rest.into_iter().collect()
     }
 }
 
@@ -88,6 +100,14 @@ pub(super) fn put_off(memory: &mut Memory, name: &GroupName, now: Timestamp) {
 mod tests {
     use super::*;
     use crate::model::{Settings, later, seconds};
+
+    #[test]
+    fn a_group_that_loses_nodes_gets_a_turn_even_after_the_others_have_taken_theirs() {
+        let (mut memory, mut turns, now) = (Memory::new("c", Settings::DEFAULT), Turns::new(2), Timestamp::UNIX_EPOCH);
+        memory.standings.entry("losing".into()).or_default().announced = Some(now);
+        assert!(turns.give(&memory, vec!["a".into(), "b".into()], now).is_empty());
+        assert_eq!(turns.give(&memory, vec!["c".into(), "losing".into()], now), ["c".into()].into());
+    }
 
     #[test]
     fn groups_that_lose_nodes_go_first_and_leave_a_turn_for_the_longest_waiting() {
