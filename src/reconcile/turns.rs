@@ -67,7 +67,7 @@ impl Turns {
         let may_wait = decision.groups.iter().filter(|group| {
             !group.control_plane && !self.given.contains(&group.name) && !memory.snapshot.deleted.contains(&group.name)
         });
-        let mut needy: Vec<_> = may_wait
+        let needy: Vec<_> = may_wait
             .filter(|group| asking.contains(&group.name) || group.operations().any(|it| it.cloud().is_some()))
             .map(|group| group.name.clone())
             .collect();
