@@ -1,5 +1,5 @@
-//! Everything that the checker lets pass although a promise, read to the letter, is broken. No rule has any other
-//! exception, and `docs/testing.md` has a line for each.
+//! What the checker lets pass although a promise, read to the letter, is broken. `docs/testing.md` has a line for each,
+//! and lists what the checker does not judge at all.
 
 use std::{cell::RefCell, collections::BTreeSet};
 
