@@ -8,7 +8,7 @@ use super::{
     timing::LATEST_SHOWING,
     view::{Instance, View},
 };
-use crate::model::{Cause, Market};
+use crate::model::{Cause, Market, Why};
 
 #[derive(Clone, Copy)]
 pub struct Situation<'a> {
@@ -78,6 +78,8 @@ impl<'a> Situation<'a> {
 
     /// Adds a job that takes over from something already under way.
     pub fn adopt(&self, job: Job) -> Effects {
-        Effects::of(self.state.jobs.is_empty().then(|| self.note_members())).and(Memo::AddJob(Box::new(job)))
+        Effects::of(self.state.jobs.is_empty().then(|| self.note_members()))
+            .and(Why::Replacing(job.subject()))
+            .and(Memo::AddJob(Box::new(job)))
     }
 }

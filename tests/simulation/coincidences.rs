@@ -361,6 +361,17 @@ fn control_plane() -> Scene {
 }
 
 #[test]
+fn a_cordon_in_a_control_plane_does_not_keep_an_instance_that_never_joined() {
+    let mut scene = control_plane();
+    scene.change(|world| world.groups[0].ours_join = false);
+    let unjoined = scene.until_a_newcomer();
+    let other = scene.world().groups[2].instances[0].id().clone();
+    scene.somebody_cordons(2, &other);
+    scene.until(|scene| !scene.instances().contains(&unjoined));
+    scene.calms_down();
+}
+
+#[test]
 fn a_control_plane_gets_no_second_instance_when_a_check_before_its_termination_hangs() {
     for gap in 0..10 {
         let mut scene = control_plane();

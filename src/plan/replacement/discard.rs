@@ -45,7 +45,7 @@ pub fn is_last_target(view: &View<'_>, spare: Instance<'_>) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plan::fixture::{Scene, at, job, writes};
+    use crate::plan::fixture::{Scene, at, job, labels, writes};
 
     fn spare(stage: Discard, desired: u32, members: &str) -> Scene {
         let job = Job { desired, ..job("b", Stage::Discard(stage)) };
@@ -59,6 +59,12 @@ mod tests {
             scene.group().traits.load_balanced = true;
             assert_eq!(scene.next_state().jobs.iter().map(|job| job.old.as_str()).collect::<String>(), set_aside);
         }
+    }
+
+    #[test]
+    fn the_pass_that_finds_a_spare_gives_a_reason() {
+        let scene = Scene::new(2, "a b*2:spot").on_our_spot_copy().remembering(|state| state.overshoot = Some(2));
+        assert!(labels(&scene.decide()).contains(&"replacing"));
     }
 
     #[test]

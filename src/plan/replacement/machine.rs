@@ -167,6 +167,14 @@ mod tests {
     }
 
     #[test]
+    fn nothing_is_evicted_under_somebody_elses_cordon() {
+        for (cordon, evicts) in [("draining", true), ("cordoned", false)] {
+            let decision = scene(DRAINING, 5, &format!("a:standby:busy:{cordon} b c:spot")).decide();
+            assert_eq!(decision.operations().any(|it| it.to_string().starts_with("evict")), evicts, "{cordon}");
+        }
+    }
+
+    #[test]
     fn behind_a_load_balancer_desired_and_the_base_go_down_together_before_the_standby() {
         let job = Job { stage: Stage::Surge(Surge::AwaitingNew), ..awaiting("a", &["c"], 2) };
         let scene = Scene::new(3, "a b c:spot").launching(mixed(0, 100), mixed(2, 0)).with_job(job);

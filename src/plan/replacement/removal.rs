@@ -3,8 +3,8 @@
 use super::{next::Next, undo};
 use crate::{
     model::{
-        Lifecycle, Notice, Purpose, Reason, Setback, SignedDuration, Timestamp, Wait, Why, doubling, later, seconds,
-        some_of,
+        Blocker, Lifecycle, Notice, Purpose, Reason, Setback, SignedDuration, Timestamp, Wait, Why, doubling, later,
+        seconds, some_of,
     },
     plan::{
         admission::{Ask, Gate, Permit, Refusal},
@@ -80,6 +80,9 @@ fn draining(gate: &Gate<'_>, job: Job, old: Instance<'_>, drainage: &Drainage<'_
     } else if job.terminates_first() && view.purpose != Purpose::ControlPlane && old.node.is_some() {
         // It has joined after all.
         return undo::abandon(gate, &job, Setback::Cancelled);
+    } else if !drainage.is_empty() && old.node.is_some_and(|node| node.marks.foreign().cordoned) {
+        // It came just before ours, and whoever set it may take it off between two evictions.
+        return fail(at, job, Blocker::Cordoned.to_string());
     } else if let Some(blocker) = pods.as_deref().and_then(drain::lasting_blocker) {
         return fail(at, job, blocker.to_string());
     } else if let Some((obstacle, notes)) = drainage.obstacle() {
@@ -106,7 +109,7 @@ fn is_cordoned(old: Instance<'_>) -> bool {
 
 fn can_spare(at: Situation<'_>, job: &Job, old: Instance<'_>) -> bool {
     match (job.terminates_first(), at.view.purpose) {
-        (true, Purpose::ControlPlane) => at.view.cluster.control_plane.can_spare(&job.old),
+        (true, Purpose::ControlPlane) => at.view.cluster.control_plane.can_spare(old),
         (true, _) => old.node.is_none(),
         (false, _) => at.capacity.can_spare(job),
     }

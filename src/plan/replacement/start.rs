@@ -167,7 +167,7 @@ pub fn for_never_joined(at: Situation<'_>, goal: &Goal, settings_are_in_place: b
         return Effects::none();
     }
     let is_free = |instance: &Instance<'_>| {
-        let keeps_quorum = || at.view.cluster.control_plane.can_spare(instance.id());
+        let keeps_quorum = || at.view.cluster.control_plane.can_spare(*instance);
         !at.is_protected_by_owner(*instance) && (at.view.purpose != Purpose::ControlPlane || keeps_quorum())
     };
     let replace = |instance: Instance<'_>| {

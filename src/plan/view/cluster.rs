@@ -5,7 +5,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
-use super::fleet::Fleet;
+use super::fleet::{Fleet, Instance};
 use crate::{
     model::{GroupName, InstanceId, Lifecycle, Market, Need, Node, Notes, Purpose, Record, Want},
     plan::{
@@ -35,17 +35,21 @@ pub struct ControlPlane<'a> {
     incomplete: bool,
     /// Its nodes that are not usable, or are spot and have not lived through their trial.
     unsteady: Vec<&'a InstanceId>,
+    /// Its nodes that would be steady but for a cordon.
+    cordoned: Vec<&'a InstanceId>,
     replacing: bool,
 }
 
 impl ControlPlane<'_> {
-    /// Whether quorum holds without this node.
-    pub fn can_spare(&self, node: &InstanceId) -> bool {
-        self.size >= 3 && !self.incomplete && self.unsteady.iter().all(|id| *id == node)
+    /// Whether quorum holds without this instance. A cordoned node still votes, so it does not hold up the replacement
+    /// of an instance that never joined.
+    pub fn can_spare(&self, instance: Instance<'_>) -> bool {
+        let cordoned = self.cordoned.iter().filter(|_| instance.node.is_some());
+        self.size >= 3 && !self.incomplete && self.unsteady.iter().chain(cordoned).all(|id| *id == instance.id())
     }
 
     pub fn is_at_rest(&self) -> bool {
-        !self.replacing && !self.incomplete && self.unsteady.is_empty()
+        !self.replacing && !self.incomplete && self.unsteady.is_empty() && self.cordoned.is_empty()
     }
 }
 
@@ -139,16 +143,20 @@ impl<'a> ClusterView<'a> {
             for instance in fleet.iter() {
                 let is_tried =
                     instance.market() == Some(Market::OnDemand) || instance.has_lived(now, settings.spot_soak_time);
-                if !(instance.is(Lifecycle::InService) && instance.usable && is_tried) {
+                if !(instance.is(Lifecycle::InService) && instance.is_sound(now, settings) && is_tried) {
                     plane.unsteady.push(instance.id());
+                } else if !instance.usable {
+                    plane.cordoned.push(instance.id());
                 }
                 in_groups.insert(instance.id());
             }
         }
         for (id, node) in snapshot.nodes.iter().filter(|(id, node)| node.control_plane && !in_groups.contains(id)) {
             plane.size += 1;
-            if !node.ready || node.doomed || node.marks.flags.cordoned {
+            if !node.ready || node.doomed {
                 plane.unsteady.push(id);
+            } else if node.marks.flags.cordoned {
+                plane.cordoned.push(id);
             }
         }
         plane

@@ -3,7 +3,7 @@
 use crate::{
     model::{
         CopyName, Group, InstanceId, Lifecycle, Machine, Market, Member, Node, NodeName, Platform, Purpose, Record,
-        Role, SignedDuration, Timestamp,
+        Role, Settings, SignedDuration, Timestamp,
     },
     plan::decision::Inputs,
 };
@@ -45,10 +45,8 @@ impl<'a> Fleet<'a> {
             instance.warned = snapshot.warnings.contains(&member.id)
                 || record.is_some_and(|record| record.warned.contains_key(&member.id))
                 || (instance.is_marked_as_interrupted() && !member.lifecycle.is_ending());
-            instance.usable = !instance.warned
-                && machine.is_some_and(|machine| machine.alive)
-                && node.is_some_and(|node| !node.marks.flags.cordoned && !node.doomed)
-                && instance.has_been_fit(inputs.now, inputs.settings.node_settle_time);
+            instance.usable =
+                instance.is_sound(inputs.now, inputs.settings) && node.is_some_and(|node| !node.marks.flags.cordoned);
             instance
         };
         let mut instances: Vec<_> = group.members.iter().map(join).collect();
@@ -151,6 +149,14 @@ impl<'a> Instance<'a> {
 
     pub fn is_dead(&self) -> bool {
         self.machine.is_some_and(|machine| !machine.alive)
+    }
+
+    /// Usable, but for a cordon that it may have.
+    pub fn is_sound(&self, now: Timestamp, settings: &Settings) -> bool {
+        !self.warned
+            && self.machine.is_some_and(|machine| machine.alive)
+            && self.node.is_some_and(|node| !node.doomed)
+            && self.has_been_fit(now, settings.node_settle_time)
     }
 
     pub fn is_serving(&self) -> bool {
