@@ -78,7 +78,9 @@ impl Work {
         if joined.map(|instance| instance.member.weight).sum::<u32>() >= group.desired {
             self.awaited.clear();
         }
-        self.awaited.retain(|(_, old)| old.as_ref().is_none_or(|old| !self.draining.contains_key(old)));
+        // An instance with no node is removed without a cordon.
+        let stays = |old: &InstanceId| group.instances.iter().any(|it| it.id() == old && it.ending.is_none());
+        self.awaited.retain(|(_, old)| old.as_ref().is_none_or(|old| stays(old) && !self.draining.contains_key(old)));
     }
 
     /// When each replacement began that certainly takes up a slot.
