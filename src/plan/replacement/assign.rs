@@ -13,10 +13,18 @@ pub fn assign_new_nodes(at: Situation<'_>) -> Effects {
         return Effects::none();
     }
     let mut free: Vec<_> = at.unassigned().collect();
+    let is_waiting = |job: &Job| job.is_starting() || job.is_awaiting_new() || job.is_leaving_balancer();
+    let awaits_a_launch =
+        |job: &Job| is_waiting(job) && at.capacity.has_opened(job) && at.capacity.assigned(job) < job.weight;
+    let launches_are_awaited = at.state.jobs.iter().any(awaits_a_launch);
     let mut refill = |mut job: Job| {
         job.new.retain(|id| at.view.fleet.get(id).is_some_and(|new| new.is_counted() && !new.warned));
+        // Its place was filled once, perhaps with no launch, so what comes now is for the job that still waits.
+        if launches_are_awaited && (job.stage.retry().is_some() || job.is_draining()) {
+            return job;
+        }
         // While we wait for a new node, only the wanted market counts. Later, and in an undo, either does.
-        let market = (job.is_starting() || job.is_awaiting_new() || job.is_leaving_balancer()).then_some(job.market);
+        let market = is_waiting(&job).then_some(job.market);
         let job = fill(at, job, &free, |new| market.is_none_or(|market| new.market() == Some(market)));
         free.retain(|instance| !job.new.contains(instance.id()));
         job
@@ -43,7 +51,10 @@ fn fill<'a>(at: Situation<'a>, mut job: Job, free: &[Instance<'a>], suits: impl 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plan::fixture::{Scene, awaiting};
+    use crate::plan::{
+        fixture::{Scene, at, awaiting},
+        state::{Retry, Stage, Standby},
+    };
 
     #[test]
     fn a_job_gets_a_later_member_of_its_market_that_no_other_job_has() {
@@ -56,5 +67,13 @@ mod tests {
             let new: Vec<String> = jobs.iter().map(|job| job.new.iter().map(|id| id.as_str()).collect()).collect();
             assert_eq!(new.join(","), assigned);
         }
+    }
+
+    #[test]
+    fn a_deferred_node_does_not_take_the_launch_that_another_job_waits_for() {
+        let stage = Stage::Standby(Standby::Deferred(Retry { at: at(0), has_slot: false }));
+        let scene = Scene::new(2, "a:standby b:standby c:spot x:spot").with_job(Job { stage, ..awaiting("a", &[], 2) });
+        let jobs = scene.with_job(awaiting("b", &[], 2)).state_after(assign_new_nodes).jobs;
+        assert_eq!(jobs.iter().map(|job| job.new.len()).collect::<Vec<_>>(), [0, 1]);
     }
 }
