@@ -149,7 +149,8 @@ pub fn after_loss(view: &View<'_>, job: Job, before: u32) -> Next {
 fn send_exit(at: Situation<'_>, job: Job, old: Instance<'_>) -> Next {
     let (view, fleet) = (at.view, &at.view.fleet);
     let can_exit = old.is(Lifecycle::Standby) && !old.is_dead() && !old.warned && !view.group.traits.launch_suspended;
-    if !can_exit || at.another_is_resizing(Some(&job)) || !at.pending.standby.is_empty() {
+    let split_is_unknown = view.has_split() && fleet.unlisted.is_some();
+    if !can_exit || split_is_unknown || at.another_is_resizing(Some(&job)) || !at.pending.standby.is_empty() {
         return wait(view, job);
     }
     // The split must follow at once, and AWS may refuse that during an instance refresh.
@@ -237,7 +238,7 @@ fn retire_spares(at: Situation<'_>, job: &Job) -> Effects {
 mod tests {
     use super::*;
     use crate::plan::{
-        fixture::{Scene, at, awaiting, writes},
+        fixture::{Scene, at, awaiting, mixed, writes},
         state::{Standby, Surge},
     };
 
@@ -259,6 +260,15 @@ mod tests {
         let scene = scene.with_job(Job { stage: lowering, ..awaiting("a", &[], 1) });
         let scene = scene.with_job(Job { stage: Stage::Surge(Surge::AwaitingNew), ..awaiting("b", &["c"], 1) });
         assert_eq!(scene.next_state().overshoot, Some(1));
+    }
+
+    #[test]
+    fn no_node_returns_to_a_mixed_group_while_the_split_that_must_follow_is_unknown() {
+        for (members, returns) in [("a:standby b c:spot", true), ("a:standby b c:unlisted", false)] {
+            let job = Job { stage: Stage::Standby(Standby::Undoing(Undo::Preparing)), ..awaiting("a", &["c"], 2) };
+            let scene = Scene::new(2, members).launching(mixed(0, 100), mixed(1, 0)).with_job(job);
+            assert_eq!(writes(&scene.decide()).contains(&"return a to service".into()), returns);
+        }
     }
 
     #[test]
