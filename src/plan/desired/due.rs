@@ -87,6 +87,12 @@ pub fn is_covered(goal: &Goal, instance: &Instance<'_>) -> bool {
     goal.aim == Market::Spot && goal.kept.nodes.contains(instance.id())
 }
 
+/// Whether an instance that AWS is still starting will be due once it is in service.
+pub fn one_is_starting(at: Situation<'_>, goal: &Goal, balance: Balance) -> bool {
+    let mut starting = at.view.fleet.iter().filter(|instance| instance.is(Lifecycle::Pending));
+    starting.any(|instance| balance.successor(Due { instance, cause: cause(at.view, goal, instance) }).is_some())
+}
+
 /// Best first. Where a share is wanted, fewer than all of them may have to go.
 pub fn nodes<'a>(at: Situation<'a>, goal: &Goal, balance: Balance) -> Vec<Due<'a>> {
     let (view, state) = (at.view, at.state);
@@ -117,7 +123,16 @@ pub fn nodes<'a>(at: Situation<'a>, goal: &Goal, balance: Balance) -> Vec<Due<'a
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plan::fixture::{Scene, awaiting};
+    use crate::plan::fixture::{Scene, awaiting, labels};
+
+    #[test]
+    fn a_group_whose_starting_instance_is_of_the_wrong_market_gives_a_reason() {
+        for (members, reasons) in [("a:nodeless", &["resizing"][..]), ("a:spot:nodeless", &[])] {
+            let mut scene = Scene::new(1, members).on_our_spot_copy();
+            scene.group().members[0].lifecycle = Lifecycle::Pending;
+            assert_eq!(labels(&scene.decide()), reasons);
+        }
+    }
 
     #[test]
     fn the_oldest_goes_first_unless_it_has_failed_before_or_is_spoken_for() {

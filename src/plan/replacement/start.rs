@@ -42,7 +42,9 @@ pub fn replacements(gate: &Gate<'_>, goal: &Goal, settings_are_in_place: bool) -
                 .and(Memo::PassedOver(Vec::new()))
                 .and(safeguards::forget_blocks(at))
         };
-        let effects = Effects::of(view.fleet.unlisted.map(|id| Reason::InstanceUnknown(id.clone())));
+        let is_starting = goal.decided && at.state.jobs.is_empty() && due::one_is_starting(at, goal, balance);
+        let effects = Effects::of(view.fleet.unlisted.map(|id| Reason::InstanceUnknown(id.clone())))
+            .and(is_starting.then_some(Reason::Resizing));
         return Starts { effects: effects.and(at.state.jobs.is_empty().then(forget)), ..Starts::default() };
     }
     let kept = keep_only_requested(&mut due, goal.policy().not_terminate.then(|| Reason::NotTerminate.into()));
