@@ -189,7 +189,10 @@ pub trait Clock {
     fn now(&self) -> Timestamp;
 
     /// Ends once that time has come. By default it never does, and a pass then waits for its slowest read.
-    async fn sleep_until(&self, _time: Timestamp) {
+    async fn sleep_until(&self, _time: Timestamp)
+    where
+        Self: Sized,
+    {
         std::future::pending().await
     }
 }

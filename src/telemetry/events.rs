@@ -1,6 +1,6 @@
 //! Kubernetes Events, sent in the background so that a slow API server never slows a pass.
 
-use std::time::Duration;
+use std::{panic::AssertUnwindSafe, time::Duration};
 
 use backon::{ConstantBuilder, Retryable};
 use k8s_openapi::{
@@ -23,7 +23,8 @@ const RETRIES: ConstantBuilder = ConstantBuilder::new().with_delay(Duration::fro
 const LONGEST_FLUSH: Duration = Duration::from_secs(2);
 
 pub struct Events {
-    kube: Kube,
+    /// Only read, so a panic cannot leave it half changed. Callers may rely on `Events` being unwind-safe.
+    kube: AssertUnwindSafe<Kube>,
     queue: mpsc::Sender<Queued>,
     sender: JoinHandle<()>,
     recommendations: Recommendations,
@@ -51,7 +52,7 @@ impl Events {
     pub fn start(kube: &Kube, event_namespace: String) -> Self {
         let (queue, queued) = mpsc::channel(QUEUE_LENGTH);
         let sender = tokio::spawn(send_all(kube.clone(), event_namespace, queued));
-        Self { kube: kube.clone(), queue, sender, recommendations: Recommendations::default() }
+        Self { kube: AssertUnwindSafe(kube.clone()), queue, sender, recommendations: Recommendations::default() }
     }
 
     pub fn notify(&self, group: &GroupName, notice: &Notice) {
