@@ -25,10 +25,7 @@ pub fn entering(at: Situation<'_>, job: Job, spare: Instance<'_>, sent: Timestam
     } else if spare.is_serving() && spare.weight() > fleet.lasting_surplus() {
         // Whether it is spare shows only once the warned instances have gone.
         return Next::wait(view, job, Reason::Resizing);
-    } else if !spare.is(Lifecycle::InService)
-        || at.pending.shift.is_some()
-        || (view.has_split() && fleet.unlisted.is_some())
-    {
+    } else if !spare.is(Lifecycle::InService) || at.pending.shift.is_some() || view.split_is_unknown() {
         return Next::in_progress(view, job);
     }
     let writes = Effects::of(Write::NeedsProtection).and(Write::Standby(job.old.clone()));

@@ -29,7 +29,7 @@ pub fn entering(gate: &Gate<'_>, job: Job, old: Instance<'_>) -> Next {
 pub fn send(at: Situation<'_>, job: Job, old: Instance<'_>) -> (Job, Effects) {
     let (view, has_split) = (at.view, at.view.has_split());
     // The split goes ahead of the standby, and cannot be worked out while a market is unknown or desired is in motion.
-    let split_is_unknown = has_split && (view.fleet.unlisted.is_some() || at.another_is_resizing(Some(&job)));
+    let split_is_unknown = view.split_is_unknown() || (has_split && at.another_is_resizing(Some(&job)));
     if !old.is(Lifecycle::InService) || at.pending.shift.is_some() || split_is_unknown {
         return (job, Effects::none());
     }

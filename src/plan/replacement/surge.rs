@@ -29,10 +29,7 @@ pub fn raising_desired(gate: &Gate<'_>, job: Job, old: Instance<'_>, sent: Times
 
 pub fn send(at: Situation<'_>, job: Job, old: Instance<'_>) -> (Job, Effects) {
     let view = at.view;
-    if !old.is(Lifecycle::InService)
-        || at.pending.shift.is_some()
-        || (view.has_split() && view.fleet.unlisted.is_some())
-    {
+    if !old.is(Lifecycle::InService) || at.pending.shift.is_some() || view.split_is_unknown() {
         return (job, Effects::none());
     }
     let raised = view.group.desired + job.weight;

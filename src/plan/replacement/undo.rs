@@ -149,8 +149,7 @@ pub fn after_loss(view: &View<'_>, job: Job, before: u32) -> Next {
 fn send_exit(at: Situation<'_>, job: Job, old: Instance<'_>) -> Next {
     let (view, fleet) = (at.view, &at.view.fleet);
     let can_exit = old.is(Lifecycle::Standby) && !old.is_dead() && !old.warned && !view.group.traits.launch_suspended;
-    let split_is_unknown = view.has_split() && fleet.unlisted.is_some();
-    if !can_exit || split_is_unknown || at.another_is_resizing(Some(&job)) || !at.pending.standby.is_empty() {
+    if !can_exit || view.split_is_unknown() || at.another_is_resizing(Some(&job)) || !at.pending.standby.is_empty() {
         return wait(view, job);
     }
     // The split must follow at once, and AWS may refuse that during an instance refresh.

@@ -63,6 +63,11 @@ impl<'a> View<'a> {
         self.group.launch.mixed().is_some() && self.purpose != Purpose::ManagedNodeGroup
     }
 
+    /// Whether it has such a split, and that cannot be worked out while an instance's market is unknown.
+    pub fn split_is_unknown(&self) -> bool {
+        self.has_split() && self.fleet.unlisted.is_some()
+    }
+
     /// The nodes that bear our marks for this group.
     pub fn claimed(&self) -> &'a [(&'a InstanceId, &'a Node)] {
         self.cluster.claimed_by(&self.group.name)
