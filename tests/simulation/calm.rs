@@ -161,8 +161,8 @@ fn clear_the_group(run: &Run, at: usize) {
     // With the record went what the owner's settings were, and so whose instance it is, unless a copy launched it.
     let is_forgotten = |instance: &Instance| {
         let is_from_copy = instance.member.source.as_ref().is_some_and(|it| it.name().starts_with("minion-manager-"));
-        let since = if run.account(at).owners_settings_lost { 0 } else { instance.launched - BLIND_SPOT };
-        let is_lost = run.account(at).has_lost_record_since(since) && (since == 0 || !is_from_copy);
+        let is_lost_since_launch = run.account(at).has_lost_record_since(instance.launched - BLIND_SPOT);
+        let is_lost = run.account(at).owners_settings_lost || (is_lost_since_launch && !is_from_copy);
         run.checker().ledger.excuses.grant(Excuse::RecordLost, is_lost)
     };
     let is_stray = |it: &&Instance| !(it.joins || (it.is_ours && may_terminate && !is_forgotten(it)));
