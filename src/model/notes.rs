@@ -29,7 +29,8 @@ pub struct Notes {
     pub(crate) committed_base: u32,
     /// Our replacements have left the zones so uneven that AWS may rebalance them: since when, or when the last ended.
     pub(crate) uneven_zones: Option<Timestamp>,
-    /// While nodes are being replaced, by how many the fullest zone was ahead of the emptiest without that.
+    /// By how many nodes the fullest zone was ahead of the emptiest before our replacements, while those go on or leave it
+    /// further ahead.
     pub(crate) zone_spread: Option<usize>,
     /// What a newer version has written, carried through.
     #[serde(flatten)]

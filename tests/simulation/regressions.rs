@@ -279,3 +279,21 @@ fn a_warned_last_target_is_not_surged_for_again_and_again_during_a_hold() {
     scene.wait(120);
     scene.settles();
 }
+
+#[test]
+fn zones_that_an_earlier_replacement_left_uneven_are_guarded_after_the_next_one_too() {
+    let mut spec = nodes(Shape::Template, 4);
+    spec.zones.truncate(2);
+    let mut scene = Scene::new(spec, use_spot());
+    scene.change(|world| world.groups[0].rebalances_zones = true);
+    scene.change(|world| world.set_room(&"zone-a".into(), Room::Dry));
+    // The last node, which is in the full zone, waits until the protection for the others has ended.
+    scene.change(|world| world.groups[0].instances[3].member.protected = true);
+    scene.wait(400);
+    assert_eq!(scene.fleet(), (3, 1));
+    scene.change(|world| world.groups[0].instances[0].member.protected = false);
+    scene.until(|scene| scene.fleet() == (4, 0));
+    scene.set_room(Room::Unlimited);
+    scene.settles();
+    assert!(scene.checker().ledger.excuses.granted().is_empty());
+}

@@ -18,7 +18,7 @@ use crate::{
 pub fn guard(at: Situation<'_>, was_replacing: bool) -> Effects {
     let (view, jobs) = (at.view, &at.state.jobs);
     let Some(since) = at.state.notes.uneven_zones else {
-        if !is_upset(at) {
+        if (jobs.is_empty() && !was_replacing) || !is_upset(at) {
             return Effects::none();
         }
         let overshoot = Memo::Overshoot(Some(at.capacity.owners_desired));
@@ -35,15 +35,19 @@ pub fn guard(at: Situation<'_>, was_replacing: bool) -> Effects {
         .and(Write::NeedsProtection)
 }
 
-/// Notes the least that the zones have been apart since the work began, leaving out what it has launched.
+/// Notes the least that the zones have been apart since the work began, leaving out what it has launched. While they stay
+/// further apart, the next replacement counts as the same work.
 pub fn note_spread(at: Situation<'_>) -> Effects {
     let (view, jobs) = (at.view, &at.state.jobs);
-    let least = (!jobs.is_empty()).then(|| {
+    let noted = at.state.notes.zone_spread;
+    let least = if jobs.is_empty() {
+        noted.filter(|before| spread(view, |it| it.is_counted()) > (*before).max(1))
+    } else {
         let without_new = spread(view, |it| jobs.is_old(it.id()) || (it.is_counted() && !jobs.is_new(it.id())));
         let with_new = spread(view, |it| jobs.is_old(it.id()) || it.is_counted());
-        without_new.min(with_new).min(at.state.notes.zone_spread.unwrap_or(usize::MAX))
-    });
-    (least != at.state.notes.zone_spread).then_some(Memo::ZoneSpread(least)).into()
+        Some(without_new.min(with_new).min(noted.unwrap_or(usize::MAX)))
+    };
+    (least != noted).then_some(Memo::ZoneSpread(least)).into()
 }
 
 /// Whether the work leaves the zones further apart than AWS lets them be, and than it found them.
