@@ -145,7 +145,11 @@ impl Scene {
             id: id.into(),
             instance_type: "m5.large".into(),
             zone: "zone-a".into(),
-            lifecycle: if is("standby") { Lifecycle::Standby } else { Lifecycle::InService },
+            lifecycle: match (is("standby"), is("pending")) {
+                (true, _) => Lifecycle::Standby,
+                (_, true) => Lifecycle::Pending,
+                _ => Lifecycle::InService,
+            },
             weight,
             protected: is("protected"),
             source: Some(if is("copied") { spot_copy() } else { template().source() }),

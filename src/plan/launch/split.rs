@@ -81,7 +81,7 @@ fn project(at: Situation<'_>, wanted: Option<u32>) -> Projection {
     // AWS is about to scale in. It should take on-demand instances where they are too many, or where it launched them
     // on a split that we had no time to correct and our protection shields all the others.
     let is_shielded = fleet.counted().any(|instance| at.state.protected.contains_key(instance.id()));
-    let floor = if is_shielded { 0 } else { wanted.unwrap_or(on_demand) };
+    let floor = if is_shielded { 0 } else { target_being_met(at).or(wanted).unwrap_or(on_demand) };
     let mut surplus = capacity.saturating_sub(desired);
     for instance in staying.iter().filter(|instance| instance.is_on_demand() && !instance.member.protected) {
         let will_be_protected = pending.needs_protection && instance.node.is_some();
@@ -91,6 +91,14 @@ fn project(at: Situation<'_>, wanted: Option<u32>) -> Projection {
         }
     }
     Projection { desired, on_demand, spot }
+}
+
+/// The on-demand capacity that AWS keeps, if it may take a surplus before another split could reach it.
+fn target_being_met(at: Situation<'_>) -> Option<u32> {
+    let (group, fleet) = (at.view.group, &at.view.fleet);
+    let is_due =
+        fleet.surplus() > 0 && !at.pending.moves_desired() && !fleet.iter().any(|it| it.is(Lifecycle::Pending));
+    group.launch.mixed().filter(|_| is_due).map(|policy| policy.split.on_demand(group.desired))
 }
 
 /// Old on-demand nodes that still count, because they serve behind a load balancer until the new ones do.
@@ -147,6 +155,9 @@ mod tests {
             (scene(2, "a b").tagged("", "no-spot"), Some((0, 100))),
             (scene(2, "a b:spot").tagged("/on-demand-percent", "50"), Some((0, 50))),
             (scene(2, "a b:unlisted"), None),
+            // AWS takes the spot node for the split that it has, unless it still waits for its launch.
+            (scene(2, "a b c:spot"), Some((2, 0))),
+            (scene(2, "a b:pending c:spot"), Some((1, 0))),
         ] {
             scene.with_goal(|at, goal| assert_eq!(next(at, Some(goal)).0.map(|it| (it.base, it.percent)), split));
         }
