@@ -6,7 +6,7 @@ use super::{GroupName, InstanceId, Launch, Market, Method, Timestamp};
 
 /// Holds a [`Claim`] as JSON.
 pub const CLAIM_ANNOTATION: &str = "k8s-minion-manager/claim";
-/// `PreferNoSchedule`, on nodes that wait for their turn.
+/// `PreferNoSchedule`, on nodes that wait for their turn, and on those whose drain has begun.
 pub const WAITING_TAINT: &str = "k8s-minion-manager/replacement-pending";
 
 /// Marks that other tools set too.
@@ -105,7 +105,11 @@ impl NodeMarks {
         let set = wanted.zip(foreign, |wanted, foreign| wanted && !foreign);
         Self {
             flags: foreign.zip(set, |foreign, set| foreign || set),
-            waiting_taint: *role == Role::Waiting,
+            // Without it, two old nodes whose drains have failed would take each other's pods.
+            waiting_taint: match role {
+                Role::Victim(_) => self.waiting_taint || *draining,
+                role => *role == Role::Waiting,
+            },
             claim: Some(Box::new(Claim { group: group.clone(), role: role.clone(), set })),
         }
     }

@@ -297,3 +297,12 @@ fn zones_that_an_earlier_replacement_left_uneven_are_guarded_after_the_next_one_
     scene.settles();
     assert!(scene.checker().ledger.excuses.granted().is_empty());
 }
+
+#[test]
+fn two_nodes_whose_drains_time_out_do_not_pass_their_pods_back_and_forth() {
+    let mut scene = Scene::new(nodes(Shape::Template, 3), Wish { surge: Some(2), ..use_spot() });
+    scene.change(|world| world.cluster.change_workloads(|it| (it.replicas, it.budget) = (Some(9), Some(1))));
+    scene.change(|world| world.cluster.change_habits(0, |habits| habits.warm_up = 120));
+    scene.settles();
+    assert_eq!(scene.churn(), (3, 9));
+}
