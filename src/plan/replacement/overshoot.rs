@@ -11,7 +11,7 @@ use crate::{
             Goal, Mode,
             due::{self, Balance},
         },
-        effects::Effects,
+        effects::{Effects, Write},
         safeguards::{self, Successor},
         situation::Situation,
         state::{Discard, Job, Memo, Stage},
@@ -33,11 +33,14 @@ pub fn settle(at: Situation<'_>, mode: &Mode) -> Effects {
     let is_spare =
         |instance: &Instance<'_>| instance.weight() <= fleet.surplus() && !at.is_protected_by_owner(*instance);
     let spares: Vec<_> = fleet.counted().filter(is_spare).collect();
+    let is_idle = |it: &Instance<'_>| it.node.is_none() && !it.member.protected && at.view.is_joining(*it);
     match (spares.iter().map(Instance::weight).min(), mode.active_goal()) {
         (None, _) if at.state.notes.uneven_zones.is_some() || awaits_a_launch => Effects::none(),
         (None, _) => Memo::Overshoot(None).into(),
         // It goes by itself when AWS takes the warned instances.
         (Some(lightest), _) if mode.stop().is_some() && lightest > fleet.lasting_surplus() => Effects::none(),
+        // With the nodes protected, AWS takes back an instance that runs nothing, and the group need not grow.
+        (Some(_), _) if mode.stop().is_some() && spares.iter().any(is_idle) => Write::NeedsProtection.into(),
         (Some(lightest), _) if mode.stop().is_some() => growth::pad(at, fleet.capacity - fleet.warned + 1 - lightest),
         (Some(_), Some(goal)) => retire(at, goal, spares),
         (Some(_), None) => Effects::none(),
@@ -87,4 +90,18 @@ fn can_do_without(at: Situation<'_>, spare: Instance<'_>) -> bool {
     let is_cordoned = |other: &Instance<'_>| other.node.is_some_and(|node| node.marks.flags.cordoned);
     let capacity: u32 = others().filter(|it| it.is_serving() || is_cordoned(it)).map(|other| other.weight()).sum();
     capacity >= desired && (desired == 0 || others().any(|other| other.is_serving()))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::plan::fixture::{Scene, writes};
+
+    #[test]
+    fn a_stopped_group_does_not_grow_for_a_spare_that_runs_nothing() {
+        for (members, grows) in [("a b c:spot", true), ("a b c:spot:nodeless:age=10", false)] {
+            let scene = Scene::new(2, members).on_our_spot_copy().tagged("/not-terminate", "true");
+            let writes = writes(&scene.remembering(|state| state.overshoot = Some(2)).decide());
+            assert_eq!(writes.contains(&"set desired to 3".into()), grows);
+        }
+    }
 }

@@ -42,12 +42,13 @@ impl Work {
             Start { at: now, unusable: group.instances.iter().filter(is_lost).map(|i| i.id().clone()).collect() }
         };
         let is_voluntary = group.instances.iter().all(|instance| instance.warned.is_none());
+        let leaves_a_gap = group.capacity(None) < group.desired;
         self.written_at = now;
         match write {
             CloudWrite::Update(_) if group.desired > desired_before && group.traits.load_balanced => {
                 self.last_raise = Some(start());
                 self.open_raises += 1;
-                self.awaited.extend(is_voluntary.then_some((now, None)));
+                self.awaited.extend((is_voluntary && leaves_a_gap).then_some((now, None)));
             }
             CloudWrite::EnterStandby { instance, .. } => {
                 // A spare came after the raise or has none of its own, and its removal begins now.
@@ -55,8 +56,8 @@ impl Work {
                 let raise = self.last_raise.clone().filter(|raise| launched < raise.at && self.open_raises > 0);
                 self.open_raises -= u32::from(raise.is_some());
                 self.set_aside.insert(instance.clone(), raise.unwrap_or_else(start));
-                let leaves_a_gap = group.capacity(None) < group.desired && !group.traits.load_balanced;
-                self.awaited.extend((is_voluntary && leaves_a_gap).then(|| (now, Some(instance.clone()))));
+                let begins = is_voluntary && leaves_a_gap && !group.traits.load_balanced;
+                self.awaited.extend(begins.then(|| (now, Some(instance.clone()))));
             }
             _ if group.desired != desired_before => self.awaited.clear(),
             _ => {}
