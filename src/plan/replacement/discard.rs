@@ -22,7 +22,7 @@ pub fn entering(at: Situation<'_>, job: Job, spare: Instance<'_>, sent: Timestam
         // As an overshoot, the surplus stays protected until one of the others can go.
         let hand_over = Next::done().with(Memo::Overshoot(Some(at.capacity.owners_desired)));
         return if view.is_past_read_lag(sent) { hand_over } else { Next::in_progress(view, job) };
-    } else if spare.is_serving() && spare.weight() > fleet.lasting_surplus() {
+    } else if spare.weight() > fleet.lasting_surplus() {
         // Whether it is spare shows only once the warned instances have gone.
         return Next::wait(view, job, Reason::Resizing);
     } else if !spare.is(Lifecycle::InService) || at.pending.shift.is_some() || view.split_is_unknown() {
@@ -55,6 +55,14 @@ mod tests {
             let mut scene = spare(Discard::Entering { sent: at(0) }, 1, members);
             scene.group().traits.load_balanced = true;
             assert_eq!(scene.next_state().jobs.iter().map(|job| job.old.as_str()).collect::<String>(), set_aside);
+        }
+    }
+
+    #[test]
+    fn a_warned_nodes_successor_is_not_spare_though_it_has_yet_to_join() {
+        for (old, is_spare) in [("a:spot", true), ("a:spot:warned", false)] {
+            let scene = spare(Discard::Entering { sent: at(0) }, 1, &format!("{old} b:spot:nodeless:age=30"));
+            assert_eq!(writes(&scene.decide()).contains(&"put b in standby".into()), is_spare);
         }
     }
 
