@@ -11,7 +11,7 @@ use crate::{
         room,
         safeguards::{self, Successor},
         situation::Situation,
-        state::{Job, Lower, Stage, Standby, Surge},
+        state::{Job, Lower, Memo, Stage, Standby, Surge},
         view::Instance,
     },
 };
@@ -171,5 +171,21 @@ fn without_increase(gate: &Gate<'_>, job: Job, setback: Setback) -> Next {
     let (view, told) = (gate.at.view, undo::tell(gate, &job, setback));
     let lower = Lower { from: view.group.desired, to: view.group.desired, sent: None };
     // The next pass first assigns it whatever its increase has drawn, of either market.
-    Next::in_progress(view, job.enter(Stage::Surge(Surge::LoweringDesired(lower)), view.now)).with(told)
+    // The node that has become spare may be none of the job's.
+    let overshoot = Memo::Overshoot(Some(view.group.desired.max(job.desired)));
+    let job = job.enter(Stage::Surge(Surge::LoweringDesired(lower)), view.now);
+    Next::in_progress(view, job).with(told).with(overshoot)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::fixture::{Scene, at, job, mixed};
+
+    #[test]
+    fn a_node_stays_ours_to_retire_when_desired_is_lowered_and_its_standby_never_follows() {
+        let stage = Stage::Surge(Surge::LeavingBalancer { sent: at(0), lowering_from: Some(3) });
+        let scene = Scene::new(2, "a b c").launching(mixed(0, 100), mixed(3, 0));
+        assert_eq!(scene.with_job(Job { entered: at(0), ..job("a", stage) }).next_state().overshoot, Some(2));
+    }
 }
