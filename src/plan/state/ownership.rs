@@ -26,6 +26,10 @@ pub fn follow(view: &View<'_>, mut launches: Launches) -> (Launches, Option<Noti
         }
         return (launches, None);
     }
+    if is_blend(&launches.expected, current) {
+        launches.expected.insert(0, current.clone());
+        return (launches, None);
+    }
     let reverted = launches.expected.first().is_some_and(|ours| is_revert(&launches.original, ours, current));
     launches.original = new_original(&launches.original, &launches.expected, current);
     // What we have sent since may still land on top of it, and so may a repeat of what we have already seen.
@@ -64,6 +68,17 @@ pub fn same_but_for_split(one: &Launch, other: &Launch) -> bool {
         }
         _ => one == other,
     }
+}
+
+/// Only the fields that differ are sent, so two writes of ours that rest on the same read leave some fields of each.
+fn is_blend(expected: &[Launch], current: &Launch) -> bool {
+    let ours = || expected.iter().filter_map(Launch::mixed);
+    current.mixed().is_some_and(|current| {
+        ours().any(|ours| ours.template == current.template)
+            && ours().any(|ours| ours.overrides == current.overrides)
+            && ours().any(|ours| ours.split == current.split)
+            && ours().any(|ours| ours.max_price == current.max_price)
+    })
 }
 
 /// Whether something that we had changed has been overwritten.
@@ -124,7 +139,24 @@ fn is_repointed(ours: &MixedPolicy, current: &MixedPolicy) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plan::fixture::{mixed, template};
+    use crate::{
+        model::Override,
+        plan::fixture::{NOW, Scene, at, mixed, template},
+    };
+
+    #[test]
+    fn two_writes_of_ours_that_aws_has_merged_are_not_the_owners() {
+        let of_other_type = |base, percent| {
+            let overrides = [Override::of("m6i.large".into())].into();
+            Launch::Mixed(MixedPolicy { overrides, ..mixed(base, percent).mixed().unwrap().clone() })
+        };
+        let scene = Scene::new(2, "a b").launching(template(), of_other_type(0, 100)).remembering(|state| {
+            state.launches.expected = vec![mixed(2, 0), of_other_type(2, 0), mixed(0, 100)];
+            state.launches.sent = Some(at(NOW - 5));
+        });
+        let (launches, notice) = scene.look(|at| follow(at.view, at.state.launches.clone()));
+        assert_eq!((launches.original, notice), (template(), None));
+    }
 
     #[test]
     fn only_the_fields_that_differ_from_ours_become_the_owners() {
