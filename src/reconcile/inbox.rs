@@ -3,9 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{ports::Delivery, report::Report, standing::Standing};
-use crate::model::{
-    Disposal, Group, GroupName, InstanceId, Lifecycle, Message, Notice, Role, SignedDuration, Snapshot, Timestamp,
-    UnreadableMessage, minutes,
+use crate::{
+    model::{
+        Disposal, Group, GroupName, InstanceId, Lifecycle, Message, Notice, Role, SignedDuration, Snapshot, Timestamp,
+        UnreadableMessage, minutes,
+    },
+    plan::READ_LAG,
 };
 
 /// With this many messages waiting for a full pass, it is not put off any longer.
@@ -144,6 +147,12 @@ impl Inbox {
                 Matter::Change(group) => was_planned(snapshot, standings, group).then_some(Disposal::Handled),
                 Matter::Warning { instance, duplicate } => match dispose(snapshot, standings, instance, report.full) {
                     Some(Disposal::Handled) if *duplicate => Some(Disposal::Duplicate),
+                    // The node's group may have been tagged a moment ago, which the read does not show yet.
+                    Some(Disposal::Foreign | Disposal::Ignored)
+                        if snapshot.nodes.contains_key(instance) && now.duration_since(case.received) < READ_LAG =>
+                    {
+                        None
+                    }
                     disposal => disposal,
                 },
             };

@@ -483,3 +483,19 @@ fn an_uncordon_does_not_wait_behind_a_write_that_hangs() {
     scene.until(is_cordoned);
     scene.until(|scene| !is_cordoned(scene));
 }
+
+#[test]
+fn a_warning_stays_on_the_queue_while_its_groups_new_tag_may_not_show_yet() {
+    for seed in 0..6 {
+        let mut scene = lagging(nodes(Shape::Mixed(Split::ALL_SPOT), 2), Wish::default());
+        scene.change(|world| world.faults.rng.seed(seed));
+        scene.wait(40);
+        let warned = scene.instances().remove(0);
+        scene.set_wish(0, use_spot());
+        scene.change(|world| world.warn(&warned));
+        scene.wait(2);
+        scene.kill_daemon(15);
+        scene.wait(30);
+        assert_eq!(scene.sim.world.look().cluster.pods_on(&warned), 0);
+    }
+}
