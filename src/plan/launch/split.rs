@@ -2,7 +2,7 @@
 //! describes the fleet as it will be after this pass, and moves towards the wanted share one node at a time.
 
 use crate::{
-    model::{Lifecycle, MixedPolicy, Reason, Split},
+    model::{Lifecycle, MixedPolicy, Purpose, Reason, Split},
     plan::{
         desired::Goal,
         effects::{Effect, Effects, Shift, Write},
@@ -23,6 +23,9 @@ pub fn next(at: Situation<'_>, goal: Option<&Goal>) -> (Option<Split>, Effects) 
     let (state, group, owners_desired) = (at.state, at.view.group, at.capacity.owners_desired);
     if let Some(unlisted) = at.view.fleet.unlisted {
         return (None, Effects::of(Reason::InstanceUnknown(unlisted.clone())).and(Effect::Busy));
+    }
+    if control_plane_is_changing_hands(at) {
+        return (group.launch.mixed().map(|policy| policy.split), Effects::of(Reason::Resizing).and(Effect::Busy));
     }
     let goal = goal.map(|goal| (goal, goal.share(state)));
     let Projection { desired, on_demand, spot } = project(at, goal.map(|(_, share)| share.on_demand(owners_desired)));
@@ -58,6 +61,17 @@ pub fn next(at: Situation<'_>, goal: Option<&Goal>) -> (Option<Split>, Effects) 
             .then_some(Write::SplitOnItsWay),
     );
     (Some(if has_arrived { fitting(share) } else { exactly(next) }), remarks)
+}
+
+/// AWS has launched a second instance, and is about to take one of the two. Another split might come just after that,
+/// and draw a third. It is worth the risk only to keep quorum.
+fn control_plane_is_changing_hands(at: Situation<'_>) -> bool {
+    let (view, fleet) = (at.view, &at.view.fleet);
+    view.purpose == Purpose::ControlPlane
+        && fleet.surplus() > 0
+        && at.pending.terminate_first.is_empty()
+        && fleet.counted().any(|it| !it.has_lived(view.now, view.settings.join_timeout))
+        && view.cluster.control_plane.is_steady_without(fleet)
 }
 
 fn project(at: Situation<'_>, wanted: Option<u32>) -> Projection {
@@ -160,6 +174,17 @@ mod tests {
             (scene(2, "a b:pending c:spot"), Some((1, 0))),
         ] {
             scene.with_goal(|at, goal| assert_eq!(next(at, Some(goal)).0.map(|it| (it.base, it.percent)), split));
+        }
+    }
+
+    #[test]
+    fn a_control_planes_split_stays_while_aws_is_about_to_take_one_of_two_instances() {
+        for (age, base) in [(30, 0), (5000, 1)] {
+            let members = format!("a:protected b:spot:age={age}");
+            let mut scene = Scene::new(1, &members).launching(mixed(0, 100), mixed(0, 0));
+            scene.settings.manage_control_plane = true;
+            let scene = scene.remembering(|state| state.control_plane = true);
+            scene.look(|at| assert_eq!(next(at, None).0.map(|it| it.on_demand(1)), Some(base)));
         }
     }
 }

@@ -48,6 +48,11 @@ impl ControlPlane<'_> {
         self.size >= 3 && !self.incomplete && self.unsteady.iter().chain(cordoned).all(|id| *id == instance.id())
     }
 
+    /// Whether the nodes of its other groups are all there and steady.
+    pub fn is_steady_without(&self, fleet: &Fleet<'_>) -> bool {
+        !self.incomplete && self.unsteady.iter().all(|id| fleet.get(id).is_some())
+    }
+
     pub fn is_at_rest(&self) -> bool {
         !self.replacing && !self.incomplete && self.unsteady.is_empty() && self.cordoned.is_empty()
     }
