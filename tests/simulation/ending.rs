@@ -64,6 +64,7 @@ fn leftover(case: Case, cheap: bool) -> Option<&'static str> {
             record.is_some_and(|record| !record.replacements.is_empty() || record.spot.hold.is_some() && is_tagged),
             "has work in its record",
         ),
+        (record.is_some_and(|record| record.overshoot.is_some()), "has a spare to watch for in its record"),
         (
             record.is_some_and(|record| record.raised_max.is_some()) && group.desired <= account.sizes.max,
             "has a raised max in its record",
