@@ -92,3 +92,13 @@ fn zones_that_a_stop_has_left_uneven_cost_no_node() {
     assert_eq!(scene.instances()[..3], old);
     assert_eq!(scene.group(|group| (group.count(Market::OnDemand), group.desired)), (3, 5));
 }
+
+#[test]
+fn zones_that_aws_evens_out_in_two_steps_after_a_stop_cost_no_node() {
+    let mut scene = Scene::new(nodes(Shape::Template, 1), use_spot());
+    scene.change(|world| world.groups[0].rebalances_zones = true);
+    let (old, new) = (scene.instances().remove(0), scene.until_a_newcomer());
+    scene.set_wish(0, Wish::default());
+    scene.wait(900);
+    assert_eq!(scene.instances()[..2], [old, new]);
+}

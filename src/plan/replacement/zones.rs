@@ -5,7 +5,7 @@
 use itertools::Itertools;
 
 use crate::{
-    model::Zone,
+    model::{Timestamp, Zone},
     plan::{
         effects::{Effects, Write},
         situation::Situation,
@@ -26,13 +26,21 @@ pub fn guard(at: Situation<'_>, was_replacing: bool) -> Effects {
         return (view.fleet.surplus() == 0 || at.state.overshoot.is_some()).then_some(effects).into();
     };
     // AWS may never act: its rebalancing may be suspended, or the zone have no spot.
-    let is_over = !was_replacing && view.has_passed(view.settings.join_timeout, since);
+    let is_over =
+        !was_replacing && view.has_passed(view.settings.join_timeout, last_step(at).unwrap_or(since).max(since));
     let is_even = || jobs.is_empty() && view.fleet.surplus() == 0 && spread(view, |it| it.is_counted()) < 2;
     if is_over || at.state.overshoot.is_none() || is_even() {
         return Memo::UnevenZones(None).into();
     }
     Effects::of((was_replacing && jobs.is_empty()).then_some(Memo::UnevenZones(Some(view.now))))
         .and(Write::NeedsProtection)
+}
+
+/// AWS moves one node at a time. This is when it launched the present spare, or a stopped group grew to keep the last.
+fn last_step(at: Situation<'_>) -> Option<Timestamp> {
+    let fleet = &at.view.fleet;
+    let launched = fleet.counted().filter(|_| fleet.surplus() > 0).filter_map(|instance| instance.launched()).max();
+    launched.max(at.state.notes.growth.as_ref().and_then(|growth| Some(growth.padding?.sent)))
 }
 
 /// Notes the least that the zones have been apart since the work began, leaving out what it has launched. While they stay
