@@ -35,7 +35,8 @@ pub fn settle(at: Situation<'_>, mode: &Mode) -> Effects {
     let spares: Vec<_> = fleet.counted().filter(is_spare).collect();
     let is_idle = |it: &Instance<'_>| it.node.is_none() && !it.member.protected && at.view.is_joining(*it);
     match (spares.iter().map(Instance::weight).min(), mode.active_goal()) {
-        (None, _) if at.state.notes.uneven_zones.is_some() || awaits_a_launch => Effects::none(),
+        // A warned instance enters standby even if the protection that goes with that has failed.
+        (None, _) if at.state.notes.uneven_zones.is_some() || awaits_a_launch => Write::NeedsProtection.into(),
         (None, _) => Memo::Overshoot(None).into(),
         // It goes by itself when AWS takes the warned instances.
         (Some(lightest), _) if mode.stop().is_some() && lightest > fleet.lasting_surplus() => Effects::none(),
@@ -95,6 +96,12 @@ fn can_do_without(at: Situation<'_>, spare: Instance<'_>) -> bool {
 #[cfg(test)]
 mod tests {
     use crate::plan::fixture::{Scene, writes};
+
+    #[test]
+    fn nodes_are_protected_for_as_long_as_a_heavier_launch_may_come() {
+        let scene = Scene::new(3, "a:spot b:spot").on_our_spot_copy().remembering(|state| state.overshoot = Some(3));
+        assert_eq!(writes(&scene.decide()), ["protect 2 of its instances from scale-in"]);
+    }
 
     #[test]
     fn a_stopped_group_does_not_grow_for_a_spare_that_runs_nothing() {
