@@ -56,6 +56,12 @@ impl Group {
     pub fn capacity(&self) -> u32 {
         self.counted().map(|member| member.weight).sum()
     }
+
+    /// Whether one zone is two instances ahead of another, which AWS does not let be.
+    pub(crate) fn has_uneven_zones(&self) -> bool {
+        let loads = || self.zones.iter().map(|zone| self.counted().filter(|member| member.zone == *zone).count());
+        loads().max() > loads().min().map(|least| least + 1)
+    }
 }
 
 /// An instance as Auto Scaling lists it.

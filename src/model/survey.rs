@@ -25,6 +25,8 @@ pub(crate) struct Survey {
     pub refused_exits: BTreeSet<GroupName>,
     /// For the groups that are above desired by a whole instance that nothing protects.
     pub surplus_since: BTreeMap<GroupName, Timestamp>,
+    /// For the mixed groups whose zones AWS may be about to even out.
+    pub uneven_since: BTreeMap<GroupName, Timestamp>,
     pub types: TypeFacts,
     pub commitments: CommitmentReadings,
     /// `release` leaves a mixed policy's split as it is.

@@ -144,6 +144,7 @@ fn change(progress: &mut Progress<'_>, mode: &Mode, others: &Commons) -> Vec<Que
 
     progress.run(trial::note_desired);
     progress.run(zones::note_spread);
+    progress.run(zones::watch);
     progress.run(|at| max::restore(at, mode));
     progress.run(|at| launch::switch(at, mode, target, was_replacing));
     progress.run(protection::update);

@@ -126,10 +126,14 @@ fn note_history(memory: &mut Memory, plan: &GroupDecision, outcome: &Outcome, pl
     history.aim = plan.aim.or(history.aim);
     let failures_unread = matches!(snapshot.details.launch_failures.get(&plan.name), Some(Err(_)));
     note_size(observed, outcome.unrecorded.is_none() && !failures_unread, planned_at);
-    if can_scale_in(&observed.group) {
-        memory.survey.surplus_since.entry(plan.name.clone()).or_insert(planned_at);
-    } else {
-        memory.survey.surplus_since.remove(&plan.name);
+    let (group, Survey { surplus_since, uneven_since, .. }) = (&observed.group, &mut memory.survey);
+    let is_uneven = group.launch.mixed().is_some() && group.has_uneven_zones();
+    for (since, holds) in [(surplus_since, can_scale_in(group)), (uneven_since, is_uneven)] {
+        if holds {
+            since.entry(plan.name.clone()).or_insert(planned_at);
+        } else {
+            since.remove(&plan.name);
+        }
     }
     if has_reason(&plan.waits, |reason| matches!(reason, Reason::LaunchFailing(_))) {
         // Somebody may have deleted what it launches from.
@@ -157,7 +161,9 @@ pub(super) fn forget_old_writes(memory: &mut Memory, now: Timestamp) {
     });
     memory.survey.refused_terminations.retain(|instance| memory.snapshot.machines.contains_key(instance));
     memory.survey.refused_exits.retain(|name| memory.snapshot.records.contains_key(name));
-    memory.survey.surplus_since.retain(|name, _| memory.snapshot.groups.contains_key(name));
+    for since in [&mut memory.survey.surplus_since, &mut memory.survey.uneven_since] {
+        since.retain(|name, _| memory.snapshot.groups.contains_key(name));
+    }
 }
 
 fn forget_what_it_outdates(catalog: &mut Catalog, write: &CloudWrite, succeeded: bool) {

@@ -499,3 +499,18 @@ fn a_warning_stays_on_the_queue_while_its_groups_new_tag_may_not_show_yet() {
         assert_eq!(scene.sim.world.look().cluster.pods_on(&warned), 0);
     }
 }
+
+#[test]
+fn our_split_follows_a_node_that_aws_swaps_to_even_out_zones() {
+    for gap in GAPS {
+        let mut spec = nodes(MIXED, 4);
+        spec.zones.truncate(2);
+        let mut scene = Scene::new(spec, Wish { not_terminate: true, ..use_spot() });
+        scene.change(|world| (world.queue, world.quirks.split_patience) = (None, 15));
+        scene.change(|world| world.groups[0].rebalances_zones = true);
+        scene.wait(gap);
+        scene.change(|world| world.groups[0].instances[3].member.zone = "zone-a".into());
+        scene.wait(300);
+        assert_eq!((scene.fleet(), scene.churn().0), ((1, 3), 1));
+    }
+}

@@ -7,9 +7,9 @@ use itertools::Itertools;
 use crate::{
     model::{Timestamp, Zone},
     plan::{
-        effects::{Effects, Write},
+        effects::{Effect, Effects, Write},
         situation::Situation,
-        state::Memo,
+        state::{Memo, ownership},
         view::{Instance, View},
     },
 };
@@ -28,7 +28,7 @@ pub fn guard(at: Situation<'_>, was_replacing: bool) -> Effects {
     // AWS may never act: its rebalancing may be suspended, or the zone have no spot.
     let is_over =
         !was_replacing && view.has_passed(view.settings.join_timeout, last_step(at).unwrap_or(since).max(since));
-    let is_even = || jobs.is_empty() && view.fleet.surplus() == 0 && spread(view, |it| it.is_counted()) < 2;
+    let is_even = || jobs.is_empty() && view.fleet.surplus() == 0 && !view.group.has_uneven_zones();
     if is_over || at.state.overshoot.is_none() || is_even() {
         return Memo::UnevenZones(None).into();
     }
@@ -67,6 +67,20 @@ fn is_upset(at: Situation<'_>) -> bool {
         have_landed && at.capacity.shortfall.real == 0 && !view.snapshot.releasing.contains(&view.group.name);
     let after = || spread(view, |it| it.is_counted() && !jobs.is_old(it.id()));
     at.state.notes.zone_spread.is_some_and(|before| is_guarded && after() > before.max(1))
+}
+
+/// The node that AWS adds to even out zones can be of another market than the one that it takes. Our split must follow
+/// before AWS replaces one more, so the group is read often for a while once its zones are uneven, and during the swap.
+pub fn watch(at: Situation<'_>) -> Effects {
+    let view = at.view;
+    let has_our_split = view.has_split() && !ownership::same(&view.group.launch, &at.state.launches.original);
+    let since = view.survey.uneven_since.get(&view.group.name);
+    let is_new = since.is_none_or(|since| !view.has_passed(view.settings.join_timeout, *since));
+    let may_swap = || {
+        (view.fleet.surplus() > 0 && view.fleet.counted().any(|it| view.is_joining(it)))
+            || (view.group.has_uneven_zones() && is_new)
+    };
+    (has_our_split && may_swap()).then_some(Effect::Busy).into()
 }
 
 /// The instances in a zone that count towards desired.
