@@ -31,8 +31,9 @@ impl Control {
         self.windows.last().is_some_and(|(_, open)| open.is_some())
     }
 
-    pub fn is_open(&self, time: Seconds) -> bool {
-        let open = self.windows.iter().rfind(|(since, _)| *since <= time).and_then(|(_, open)| open.as_ref());
+    /// By the window that the group had at `tagged_at`.
+    pub fn is_open(&self, time: Seconds, tagged_at: Seconds) -> bool {
+        let open = self.windows.iter().rfind(|(since, _)| *since <= tagged_at).and_then(|(_, open)| open.as_ref());
         open.is_none_or(|open| (time - open.start).rem_euclid(DAY) < open.end - open.start)
     }
 }

@@ -32,6 +32,7 @@ pub fn judge(case: Case, event: Event) -> Verdict {
 
 fn is_in_window(case: Case) -> bool {
     let control = &case.account.control;
-    control.is_open(case.now)
-        || case.excuse(Excuse::UnseenTag, (case.now - BLIND_SPOT - 1..case.now).any(|time| control.is_open(time)))
+    let was_allowed = |read_at| control.is_open(read_at, read_at) || control.is_open(case.now, read_at);
+    control.is_open(case.now, case.now)
+        || case.excuse(Excuse::UnseenTag, (case.now - BLIND_SPOT - 1..case.now).any(was_allowed))
 }
