@@ -5,7 +5,6 @@ use crate::{
     model::{Market, Reason, Setback},
     plan::{
         admission::{Gate, clear_for_change},
-        desired::Goal,
         effects::Effects,
         situation::Situation,
         state::{Job, Stage},
@@ -21,8 +20,7 @@ pub fn pursue(gate: &Gate<'_>, job: Job, old: Instance<'_>, send: Send) -> Next 
     let view = gate.at.view;
     // A split written before a crash may have drawn the new node already, so a new process tries before it gives up.
     let is_overdue = view.has_had_a_try() && view.now >= job.deadline(view.settings);
-    let is_too_late = |goal: &Goal| goal.closed_window.is_some() && !old.warned && !view.is_requested(old.id());
-    let cancelled = gate.mode.goal().is_none_or(is_too_late).then_some(Setback::Cancelled);
+    let cancelled = is_too_late(gate, old).then_some(Setback::Cancelled);
     match cancelled.or_else(|| cause_to_abandon(gate, &job)).or(is_overdue.then_some(Setback::JoinTimeout)) {
         Some(setback) if view.is_past_read_lag(job.last_sent()) => undo::abandon(gate, &job, setback),
         // A write that was sent may yet show.
@@ -36,6 +34,12 @@ pub fn pursue(gate: &Gate<'_>, job: Job, old: Instance<'_>, send: Send) -> Next 
             Err(refusal) => Next::in_progress(view, job).with(refusal.explain(old)),
         },
     }
+}
+
+/// Whether a job that is recorded, and has changed nothing yet, may no longer begin.
+pub fn is_too_late(gate: &Gate<'_>, old: Instance<'_>) -> bool {
+    let is_voluntary = !old.warned && !gate.at.view.is_requested(old.id());
+    gate.mode.goal().is_none_or(|goal| goal.closed_window.is_some() && is_voluntary)
 }
 
 /// The new node's time runs from the write, however late we have come to see that.

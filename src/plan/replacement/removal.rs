@@ -1,6 +1,6 @@
 //! The second half of a replacement: draining the old node and terminating it. A drain that fails ends in an uncordon.
 
-use super::{next::Next, undo};
+use super::{next::Next, opening, undo};
 use crate::{
     model::{
         Blocker, Lifecycle, Notice, Purpose, Reason, Setback, SignedDuration, Timestamp, Wait, Why, doubling, later,
@@ -79,6 +79,8 @@ fn draining(gate: &Gate<'_>, job: Job, old: Instance<'_>, drainage: &Drainage<'_
         return Next::go(view, job, Stage::Standby(Standby::AwaitingNew));
     } else if job.terminates_first() && view.purpose != Purpose::ControlPlane && old.node.is_some() {
         // It has joined after all.
+        return undo::abandon(gate, &job, Setback::Cancelled);
+    } else if job.terminates_first() && !is_cordoned(old) && opening::is_too_late(gate, old) {
         return undo::abandon(gate, &job, Setback::Cancelled);
     } else if !drainage.is_empty() && old.node.is_some_and(|node| node.marks.foreign().cordoned) {
         // It came just before ours, and whoever set it may take it off between two evictions.
