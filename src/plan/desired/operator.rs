@@ -69,8 +69,10 @@ pub fn end_back_offs(at: Situation<'_>, goal: &Goal) -> Effects {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
     use crate::{
-        model::{Hold, Requests, ShortageCause, Streak, UnreadableRequests, minutes},
+        model::{Hold, InstanceId, Node, Requests, ShortageCause, Streak, UnreadableRequests, minutes},
         plan::{
             GroupDecision,
             fixture::{NOW, Scene, at, awaiting, labels, writes},
@@ -121,6 +123,21 @@ mod tests {
         for (stage, drains) in [(Stage::Standby(Standby::AwaitingNew), true), (DEFERRED, false)] {
             let state = under_way(stage, "a:standby:busy b c:spot").tagged("/window", CLOSED).next_state();
             assert_eq!(state.jobs.iter().any(Job::is_draining), drains, "{stage:?}");
+        }
+    }
+
+    #[test]
+    fn outside_the_window_a_control_plane_node_that_is_only_recorded_is_not_cordoned() {
+        for (members, goes_on) in [("a:busy", false), ("a:busy:draining", true)] {
+            let mut scene = under_way(Stage::TerminateFirst(Removal::Draining), members).tagged("/window", CLOSED);
+            scene.settings.manage_control_plane = true;
+            for name in ["y", "z"] {
+                let node = Node { control_plane: true, ..scene.snapshot.nodes[&InstanceId::from("a")].clone() };
+                Arc::make_mut(&mut scene.snapshot.nodes)
+                    .insert(name.into(), Node { marks: Default::default(), ..node });
+            }
+            let state = scene.remembering(|state| state.control_plane = true).next_state();
+            assert_eq!(state.jobs.iter().any(Job::is_draining), goes_on);
         }
     }
 

@@ -172,7 +172,7 @@ fn without_increase(gate: &Gate<'_>, job: Job, setback: Setback) -> Next {
     let lower = Lower { from: view.group.desired, to: view.group.desired, sent: None };
     // The next pass first assigns it whatever its increase has drawn, of either market.
     // The node that has become spare may be none of the job's.
-    let overshoot = Memo::Overshoot(Some(view.group.desired.max(job.desired)));
+    let overshoot = Memo::Overshoot(Some(gate.at.capacity.owners_desired.max(job.desired)));
     let job = job.enter(Stage::Surge(Surge::LoweringDesired(lower)), view.now);
     Next::in_progress(view, job).with(told).with(overshoot)
 }
@@ -187,5 +187,12 @@ mod tests {
         let stage = Stage::Surge(Surge::LeavingBalancer { sent: at(0), lowering_from: Some(3) });
         let scene = Scene::new(2, "a b c").launching(mixed(0, 100), mixed(3, 0));
         assert_eq!(scene.with_job(Job { entered: at(0), ..job("a", stage) }).next_state().overshoot, Some(2));
+
+        // Another job's increase is no part of the size to return to.
+        let stage = Stage::Surge(Surge::LeavingBalancer { sent: at(0), lowering_from: Some(4) });
+        let scene = Scene::new(3, "a b c d:booting").launching(mixed(0, 100), mixed(4, 0));
+        let other = Job { new: vec!["d".into()], ..job("b", Stage::Surge(Surge::AwaitingNew)) };
+        let scene = scene.with_job(Job { entered: at(0), ..job("a", stage) }).with_job(other);
+        assert_eq!(scene.next_state().overshoot, Some(2));
     }
 }
