@@ -21,7 +21,9 @@ pub fn note_warnings(at: Situation<'_>, mode: &Mode) -> Effects {
     let (view, warned) = (at.view, &at.state.warned);
     let is_there = |instance: &Instance<'_>| !instance.is(Lifecycle::Leaving);
     let gone = warned.keys().filter(|id| !view.fleet.get(id).as_ref().is_some_and(is_there));
-    let is_ours = !mode.is_untagged() && has_our_nodes(view);
+    // An undo counts on a warned instance's going, so it must not forget the warning when the tag has gone.
+    let is_undoing = !at.state.jobs.is_empty() || !at.state.protected.is_empty();
+    let is_ours = (!mode.is_untagged() || is_undoing) && has_our_nodes(view);
     let new = view.fleet.iter().filter(|it| it.warned && is_there(it) && !warned.contains_key(it.id()));
     let new = new.filter(|instance| is_ours || instance.is_marked_as_interrupted()).map(|instance| instance.id());
     let noted = new.map(|id| Effects::of(Memo::Warned(id.clone(), view.now)).and(Notice::SpotWarning(id.clone())));
@@ -106,7 +108,7 @@ fn reprieve(at: Situation<'_>, instance: Instance<'_>) -> Effects {
 mod tests {
     use crate::{
         model::{Fault, FaultKind},
-        plan::fixture::{Scene, at, labels},
+        plan::fixture::{Scene, at, awaiting, labels},
     };
 
     fn evicts(scene: &Scene) -> bool {
@@ -121,6 +123,17 @@ mod tests {
             assert!(evicts(&scene()) && evicts(&scene().tagged("", "use-sopt")));
             assert!(evicts(&scene().without_record().with_unreadable_hooks(unreadable)));
         }
+    }
+
+    #[test]
+    fn without_the_tag_a_warning_is_remembered_only_during_an_undo() {
+        let untagged = |members| {
+            let mut scene = Scene::new(2, members).on_our_spot_copy();
+            scene.group().tags = Default::default();
+            scene
+        };
+        let undoing = untagged("a:standby b c:spot:warned").with_job(awaiting("a", &["c"], 2));
+        assert_eq!([undoing, untagged("b c:spot:warned")].map(|scene| scene.next_state().warned.len()), [1, 0]);
     }
 
     #[test]
