@@ -1,5 +1,7 @@
 //! What is learnt from carrying a group's plan out, and when the group is next due.
 
+use itertools::Itertools;
+
 use super::{
     execute::{Attempt, Outcome},
     memory::{BUSY_INTERVAL, FOLLOW_UP, Memory},
@@ -39,6 +41,11 @@ pub(super) fn conclude(
     note_history(memory, &plan, &outcome, planned_at, now);
 
     let standing = memory.standings.entry(name.clone()).or_default();
+    // The pass that gives a refused standby up follows at once, and must not hide the cause.
+    let is_standby = |operation: &Operation| matches!(operation.cloud(), Some(CloudWrite::EnterStandby { .. }));
+    let given_up =
+        standing.earlier.refused.iter().find(|it| is_standby(&it.operation) && !plan.operations().any(is_standby));
+    plan.waits.extend(given_up.map(|refusal| Reason::WriteFailed(refusal.fault.text.clone()).into()));
     // While a write fails, the plan stays the same, and neither its news nor the steps before that write are new.
     let mut news = Vec::new();
     if !unrecorded {
@@ -60,7 +67,11 @@ pub(super) fn conclude(
 
     // What the queue has announced may not have shown in this read yet.
     standing.announced.take_if(|at| planned_at.duration_since(*at) >= READ_LAG);
-    let soon = later(now, if succeeded().next().is_some() { FOLLOW_UP } else { BUSY_INTERVAL });
+    let mut soon = later(now, if succeeded().next().is_some() { FOLLOW_UP } else { BUSY_INTERVAL });
+    if has_left_split_ahead(&outcome) {
+        soon = now;
+        memory.inbox.make_urgent();
+    }
     let wake = plan.wake.map(|wake| if wake > now { wake } else { soon });
     let busy = plan.busy || unrecorded || standing.announced.is_some();
     standing.due = [busy.then_some(soon), wake].into_iter().flatten().min();
@@ -75,6 +86,16 @@ pub(super) fn conclude(
         memory.standings.remove(name);
         snapshot.groups.remove(name);
     }
+}
+
+/// A split was written for a standby or a termination that AWS then refused. AWS acts on it until it has gone back.
+fn has_left_split_ahead(outcome: &Outcome) -> bool {
+    outcome.attempts.iter().tuple_windows().any(|(first, second)| {
+        matches!(first.operation.cloud(), Some(CloudWrite::Update(update)) if update.launch.is_some())
+            && matches!(second.operation.cloud(), Some(CloudWrite::EnterStandby { .. } | CloudWrite::Terminate(_)))
+            && first.result.is_ok()
+            && second.result.as_ref().is_err_and(|fault| fault.kind.is_lasting())
+    })
 }
 
 fn has_reason(waits: &[Wait], is_it: impl Fn(&Reason) -> bool) -> bool {

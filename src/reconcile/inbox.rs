@@ -58,7 +58,7 @@ pub(super) struct Inbox {
     /// By message id, since one that waits for long is received again.
     cases: BTreeMap<String, Case>,
     bytes: usize,
-    /// A known group has a warning, so the next pass should not be a slow one.
+    /// A known group has a warning or a split to take back, so the next pass should not be a slow one.
     urgent: bool,
     /// A node of the cluster has a warning, and is in none of the groups as last read.
     unplaced: bool,
@@ -80,6 +80,10 @@ enum Matter {
 impl Inbox {
     pub fn wants_full_pass(&self) -> bool {
         self.unplaced || self.cases.len() >= CROWDED
+    }
+
+    pub fn make_urgent(&mut self) {
+        self.urgent = true;
     }
 
     pub fn take_urgency(&mut self) -> bool {

@@ -514,3 +514,14 @@ fn our_split_follows_a_node_that_aws_swaps_to_even_out_zones() {
         assert_eq!((scene.fleet(), scene.churn().0), ((1, 3), 1));
     }
 }
+
+#[test]
+fn a_split_whose_standby_is_refused_goes_back_before_it_shows() {
+    for seed in 0..6 {
+        let mut scene = lagging(GroupSpec { min: 2, ..nodes(MIXED, 2) }, use_spot());
+        scene.change(|world| world.faults.rng.seed(seed));
+        scene.change(|world| (world.quirks.standby_needs_room, world.quirks.split_patience) = (true, 2));
+        scene.wait(300);
+        assert_eq!(scene.churn(), (0, 0));
+    }
+}

@@ -44,13 +44,22 @@ pub fn switch(at: Situation<'_>, mode: &Mode, target: Option<Target>, was_replac
         policy.split = split;
         effects.add(remarks);
     }
-    if same(&target.launch, current) {
+    if same(&target.launch, base_of_change(at)) {
         return effects;
     }
     match if is_moving { Ok(Effects::none()) } else { clear_for_change(view) } {
         Ok(hook) => effects.and(hook).and(send(at, target)),
         Err(refusal) => effects.and(refusal.explain_for_group()),
     }
+}
+
+/// What the group launches. A split whose standby was refused must go back even before it shows.
+fn base_of_change(at: Situation<'_>) -> &Launch {
+    let (view, launches) = (at.view, &at.state.launches);
+    let is_ahead =
+        view.history.standby_refused.is_some() && launches.sent.is_some_and(|sent| !view.is_past_read_lag(sent));
+    let sent = launches.expected.last().filter(|sent| is_ahead && same_but_for_split(sent, &view.group.launch));
+    sent.unwrap_or(&view.group.launch)
 }
 
 /// What `release` gives back.
@@ -94,7 +103,7 @@ pub fn foresee_restore(at: Situation<'_>) -> Option<Reason> {
 }
 
 fn send(at: Situation<'_>, Target { launch, copy }: Target) -> Effects {
-    let from = at.view.group.launch.clone();
+    let from = base_of_change(at).clone();
     let to = match (&from, launch) {
         // Overrides can be emptied only by way of a plain template, which replaces nothing. The next pass goes on.
         (Launch::Mixed(from), Launch::Mixed(to)) if to.overrides.is_empty() && !from.overrides.is_empty() => {
