@@ -75,7 +75,7 @@ mod tests {
         model::{Hold, InstanceId, Node, Requests, ShortageCause, Streak, UnreadableRequests, minutes},
         plan::{
             GroupDecision,
-            fixture::{NOW, Scene, at, awaiting, labels, writes},
+            fixture::{NOW, Scene, at, awaiting, labels, mixed, writes},
             state::{Job, Removal, Retry, Stage, Standby},
         },
     };
@@ -138,6 +138,14 @@ mod tests {
             }
             let state = scene.remembering(|state| state.control_plane = true).next_state();
             assert_eq!(state.jobs.iter().any(Job::is_draining), goes_on);
+        }
+    }
+
+    #[test]
+    fn in_a_pause_our_split_follows_the_fleet_and_the_owners_stays() {
+        for (current, expected) in [(mixed(2, 0), &["set on-demand base 1 and 0% above it"][..]), (mixed(0, 100), &[])]
+        {
+            assert_eq!(writes(&paused(Scene::new(2, "a b:spot").launching(mixed(0, 100), current)).decide()), expected);
         }
     }
 

@@ -36,7 +36,9 @@ pub fn switch(at: Situation<'_>, mode: &Mode, target: Option<Target>, was_replac
     {
         let goal =
             mode.goal().filter(|goal| goal.decided || goal.is_falling_back(at.state) || at.state.is_retreating());
-        if goal.is_none() && !is_moving {
+        // AWS goes on meeting a split of ours during a pause, so that one follows the fleet all the same.
+        let is_ours = mode.goal().is_some() && !same(current, &at.state.launches.original);
+        if goal.is_none() && !is_moving && !is_ours {
             return effects;
         }
         let (split, remarks) = split::next(at, goal);
