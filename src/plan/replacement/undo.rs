@@ -271,6 +271,14 @@ mod tests {
     }
 
     #[test]
+    fn an_older_instance_that_never_joined_is_protected_before_desired_goes_down() {
+        let stage = Stage::Standby(Standby::Undoing(Undo::LoweringDesired(Lower { from: 3, to: 2, sent: None })));
+        let scene = Scene::new(3, "a:spot b:nodeless x:spot").launching(mixed(0, 50), mixed(1, 0));
+        let state = scene.with_job(Job { stage, ..awaiting("a", &["x"], 2) }).next_state();
+        assert_eq!(state.protected.keys().map(|id| id.as_str()).collect::<String>(), "abx");
+    }
+
+    #[test]
     fn a_launch_that_slips_into_an_undo_is_retired_as_well_as_the_new_node() {
         let lower = Lower { from: 2, to: 1, sent: Some(at(0)) };
         let job =

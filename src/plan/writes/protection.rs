@@ -30,10 +30,13 @@ pub fn update(at: Situation<'_>) -> Effects {
 
 /// An unassigned instance that is not a node yet has no pods, and stays unprotected: if a launch slips in, AWS takes
 /// that one back.
-fn protect(at: Situation<'_>, mut ours: Ours) -> Effects {
+fn protect<'a>(at: Situation<'a>, mut ours: Ours) -> Effects {
     let (now, pending) = (at.view.now, at.pending);
-    let is_exposed = |it: &Instance<'_>| {
-        it.is(Lifecycle::InService) && !at.is_protected(*it) && (it.node.is_some() || at.state.jobs.names(it.id()))
+    // An undo's split counts on its own spare going, and not on AWS taking an older instance that never joined.
+    let is_undoing = at.state.jobs.any_is_being_undone();
+    let must_stay = |id| at.state.jobs.names(id) || (is_undoing && at.state.earlier_members.contains(id));
+    let is_exposed = |it: &Instance<'a>| {
+        it.is(Lifecycle::InService) && !at.is_protected(*it) && (it.node.is_some() || must_stay(it.id()))
     };
     let exposed: Vec<_> = at.view.fleet.iter().filter(is_exposed).map(|instance| instance.id().clone()).collect();
     ours.extend(exposed.iter().map(|id| (id.clone(), now)));
