@@ -17,7 +17,7 @@ pub struct Notes {
     pub(crate) jobs: BTreeMap<InstanceId, JobNotes>,
     pub(crate) growth: Option<Growth>,
     pub(crate) retreats: Retreats,
-    /// Instances that a mixed policy of ours has launched, and that have no node yet.
+    /// Instances that have no node yet, and that a mixed policy of ours has launched or that we have tried to replace.
     pub(crate) unjoined: BTreeSet<InstanceId>,
     pub(crate) bars: Bars,
     /// While a node is on trial, the owner's desired. A scale-in that takes the node lowers it.

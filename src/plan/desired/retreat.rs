@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 use super::{failures, goal::Goal};
 use crate::{
     model::{
-        FailureClass, InstanceType, Launch, Lifecycle, Market, News, Retreat, RetreatCause, Retreats, Split,
-        SpotSupply, Timestamp, Why, doubling, later, some_of,
+        Cause, FailureClass, InstanceId, InstanceType, Launch, Lifecycle, Market, News, Retreat, RetreatCause,
+        Retreats, Split, SpotSupply, Timestamp, Why, doubling, later, some_of,
     },
     plan::{
         effects::{Effect, Effects},
@@ -153,10 +153,15 @@ fn never_joined<'a>(at: Situation<'a>, goal: &Goal) -> Vec<Instance<'a>> {
             && !instance.warned
             && !instance.is_dead()
             && instance.has_lived(now, timeout)
-            && !instance.has_lived(now, timeout.saturating_add(NEVER_JOINED_MEMORY))
+            && (is_young_enough_to_tell(at, *instance) || at.state.notes.unjoined.contains(instance.id()))
             && !at.state.jobs.names(instance.id())
     };
     at.view.fleet.iter().filter(has_failed).filter(|instance| is_ours(at, goal, *instance)).collect()
+}
+
+/// An older instance without a node may have had one that somebody deleted.
+fn is_young_enough_to_tell(at: Situation<'_>, instance: Instance<'_>) -> bool {
+    !instance.has_lived(at.view.now, at.view.settings.join_timeout.saturating_add(NEVER_JOINED_MEMORY))
 }
 
 /// The latest launch from our settings that became a node.
@@ -185,19 +190,29 @@ fn is_ours(at: Situation<'_>, goal: &Goal, instance: Instance<'_>) -> bool {
 }
 
 /// A mixed policy that we made uses the owner's template, so the instance itself does not show where it came from.
-pub fn note_unjoined(at: Situation<'_>) -> Effects {
+/// One that we have tried to replace is noted too, however long that takes.
+pub fn note_unjoined<'a>(at: Situation<'a>) -> Effects {
     let (view, noted) = (at.view, &at.state.notes.unjoined);
     // What came since the last read may be from the settings that it showed.
     let mut launches = view.stored.and_then(|record| record.expected.first()).into_iter().chain([&view.group.launch]);
     let has_our_policy = at.state.launches.original.mixed().is_none() && launches.any(|it| it.mixed().is_some());
-    let unjoined = view.fleet.counted().filter(|it| it.node.is_none() && (has_our_policy || noted.contains(it.id())));
+    let is_being_replaced =
+        |id: &InstanceId| at.state.jobs.iter().any(|job| job.old == *id && job.cause == Cause::NeverJoined);
+    let is_new = |it: Instance<'a>| is_being_replaced(it.id()) || (has_our_policy && is_young_enough_to_tell(at, it));
+    let unjoined = view.fleet.counted().filter(|it| it.node.is_none() && (noted.contains(it.id()) || is_new(*it)));
     let unjoined: BTreeSet<_> = unjoined.map(|instance| instance.id().clone()).collect();
     (unjoined != *noted).then_some(Memo::Unjoined(unjoined)).into()
 }
 
 #[cfg(test)]
 mod tests {
-    use crate::plan::fixture::{Scene, labels, mixed, template, writes};
+    use crate::{
+        model::Cause,
+        plan::{
+            fixture::{Scene, job, labels, mixed, template, writes},
+            state::{Job, Removal, Stage},
+        },
+    };
 
     const BACK: &str = "launch from launch template nodes (1)";
 
@@ -229,6 +244,15 @@ mod tests {
             let says_so = decision.waits.iter().any(|wait| wait.why.label() == "owners_settings");
             assert_eq!((writes(&decision).contains(&BACK.into()), says_so), (returns, returns));
         }
+    }
+
+    #[test]
+    fn an_instance_that_never_joined_is_not_forgotten_while_its_termination_fails() {
+        let replacing = Job { cause: Cause::NeverJoined, ..job("b", Stage::TerminateFirst(Removal::Draining)) };
+        let young = Scene::new(2, "a b:spot:copied:nodeless:age=700").with_job(replacing);
+        let noted = young.next_state().notes.unjoined;
+        let old = Scene::new(2, "a b:spot:copied:nodeless:age=9000").on_our_spot_copy();
+        assert!(writes(&old.remembering(|state| state.notes.unjoined = noted).decide()).contains(&BACK.into()));
     }
 
     #[test]
