@@ -120,3 +120,16 @@ fn taking_not_terminate_off_after_a_stop_in_mid_drain_ends_at_the_owners_size() 
         assert!(scene.group(|group| group.instances.iter().all(|i| i.member.lifecycle == Lifecycle::InService)));
     }
 }
+
+#[test]
+fn instances_that_never_joined_and_cannot_be_terminated_take_no_other_groups_slot() {
+    let mut scene = Scene::with(one_at_a_time(), nodes(Shape::Template, 1), use_spot());
+    scene.settles();
+    scene.checker().ledger.calm = None;
+    scene.change(|world| world.groups[0].ours_join = false);
+    scene.autoscaler_adds(0, 5);
+    scene.obstruct(0, Effect::Denied, &[Call::Terminate]);
+    scene.wait(300);
+    scene.add_serving(GroupSpec::new("others", Shape::Template, 3), use_spot());
+    scene.until(|scene| scene.world().groups[1].count(Market::OnDemand) == 0);
+}

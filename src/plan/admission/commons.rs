@@ -60,7 +60,8 @@ impl Usage {
             slots: (job.has_slot() && !job.is_stuck(settings, now)).into(),
             drains: job.is_draining().into(),
         };
-        jobs.map(usage).fold(Self::default(), Add::add)
+        // An instance that never joined runs nothing, and asks for no slot.
+        jobs.filter(|job| job.node.is_some() || !job.terminates_first()).map(usage).fold(Self::default(), Add::add)
     }
 }
 
