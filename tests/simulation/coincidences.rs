@@ -3,7 +3,7 @@
 
 use itertools::iproduct;
 use minion_manager::{
-    model::{InstanceId, Lifecycle, Market, Notice, Settings, Split},
+    model::{InstanceId, Lifecycle, Market, Notice, Settings, Split, UnreadableRecord},
     sim::{Call, CrashPoint, Effect, GroupSpec, Quirks, Room, Seconds, Shape, Trouble},
 };
 
@@ -524,4 +524,19 @@ fn a_split_whose_standby_is_refused_goes_back_before_it_shows() {
         scene.wait(300);
         assert_eq!(scene.churn(), (0, 0));
     }
+}
+
+#[test]
+fn an_old_mark_does_not_make_the_autoscalers_raise_pass_for_ours() {
+    let mut scene = Scene::new(behind_a_load_balancer(nodes(Shape::Template, 2)), use_spot());
+    scene.set_room(Room::Dry);
+    scene.until(|scene| scene.group(|group| group.desired == 3));
+    scene.until(|scene| scene.group(|group| group.desired == 2));
+    scene.harm_record(0, Some(UnreadableRecord::Newer(2)));
+    scene.set_room(Room::Unlimited);
+    scene.wait(100);
+    scene.autoscaler_adds(0, 1);
+    scene.wait(200);
+    scene.calms_down();
+    assert_eq!(scene.group(|group| group.desired), 3);
 }

@@ -66,11 +66,17 @@ fn with_job(view: &View<'_>, mut state: State, old: Instance<'_>, node: &Node, i
         let role = &node.marks.claim.as_ref()?.role;
         matches!(role, Role::Newcomer { victim } if victim == old.id()).then(|| (*id).clone())
     };
+    let new: Vec<_> = view.claimed().iter().filter_map(is_its_new_node).collect();
+    // Its increase may have been taken back long ago, and a higher desired be somebody else's.
+    let is_stale = new.is_empty() && view.has_passed(view.settings.join_timeout, intent.started);
+    if intent.method == Method::Surge && old.is_counted() && is_stale {
+        return state;
+    }
     state.jobs.push(Job {
         old: old.id().clone(),
         node: Some(node.name.clone()),
         weight: old.weight(),
-        new: view.claimed().iter().filter_map(is_its_new_node).collect(),
+        new,
         cause: Cause::default(),
         market: intent.market,
         aim: intent.aim,
