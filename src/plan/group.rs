@@ -125,7 +125,7 @@ fn change(progress: &mut Progress<'_>, mode: &Mode, others: &Commons) -> Vec<Que
     if let Some(goal) = mode.goal() {
         follow_launches(progress, goal);
     }
-    progress.run(|at| growth::resume(at, mode));
+    progress.run(|at| growth::resume(at, mode, others));
     advance_jobs(progress, mode, others);
     serve_interruptions(progress, mode);
     progress.run(|at| safeguards::follow(at, mode));

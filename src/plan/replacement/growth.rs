@@ -2,8 +2,9 @@
 //! When work goes on, the job is taken up again, and the group ends at its owner's size.
 
 use crate::{
-    model::{Growth, Notice, Padding, RaisedMax, StoppedJob},
+    model::{Growth, Notice, Padding, RaisedMax, Reason, StoppedJob},
     plan::{
+        admission::Commons,
         desired::Mode,
         effects::{Effect, Effects, Write},
         room,
@@ -41,7 +42,7 @@ pub fn pad(at: Situation<'_>, desired: u32) -> Effects {
 }
 
 /// A stopped job is where a surge is once its new node has come: desired is raised, and both nodes are in service.
-pub fn resume(at: Situation<'_>, mode: &Mode) -> Effects {
+pub fn resume(at: Situation<'_>, mode: &Mode, others: &Commons) -> Effects {
     let (group, fleet) = (at.view.group, &at.view.fleet);
     let Some(growth) = at.state.notes.growth.as_ref().filter(|_| at.state.jobs.is_empty()) else {
         return Effects::none();
@@ -52,6 +53,10 @@ pub fn resume(at: Situation<'_>, mode: &Mode) -> Effects {
         return Memo::Growth(None).into();
     } else if !mode.may_remove_nodes() || fleet.unlisted.is_some() {
         return Effects::none();
+    }
+    let slots = u32::try_from(growth.jobs.len()).map_or(others.limit, |jobs| jobs.min(others.limit));
+    if slots > others.limit.saturating_sub(others.usage.slots) {
+        return Reason::ConcurrencyLimit.into();
     }
     let desired = group.desired.saturating_sub(growth.jobs.iter().map(|job| job.weight).sum());
     // Without the padding a node is spare, and we retire it ourselves.
