@@ -179,7 +179,9 @@ impl State {
             Launch::Plain(_) => (blueprint.purchase.market(), blueprint.purchase.max_price(), &own_type[..]),
             Launch::Mixed(policy) => {
                 let short_of_on_demand = Some(on_demand(group, self.quirks)) < group.on_demand_target();
-                let market = if short_of_on_demand { Market::OnDemand } else { Market::Spot };
+                // At 100%, even a launch beyond desired is on-demand.
+                let market =
+                    if short_of_on_demand || policy.split.percent == 100 { Market::OnDemand } else { Market::Spot };
                 (market, policy.max_price, if policy.overrides.is_empty() { &own_type[..] } else { &policy.overrides })
             }
         };
