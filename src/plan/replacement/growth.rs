@@ -92,7 +92,10 @@ fn take_up(at: Situation<'_>, stopped: &StoppedJob) -> Option<Job> {
     // If the old node has gone, AWS has replaced it, and the new one is the spare.
     let old = fleet.staying(&old).or_else(|| new.pop().and_then(|id| fleet.get(&id)))?;
     let job = at.new_job(old, Stage::Surge(Surge::AwaitingNew), cause, market, aim);
-    (old.is_counted() && old.weight() == weight).then_some(Job { new, already_unusable, ..job })
+    // An instance that has yet to join gets no second --join-timeout.
+    let unjoined = new.iter().filter_map(|id| fleet.get(id)).filter(|instance| instance.node.is_none());
+    let entered = unjoined.filter_map(|instance| instance.launched()).min().unwrap_or(job.entered);
+    (old.is_counted() && old.weight() == weight).then_some(Job { new, already_unusable, entered, ..job })
 }
 
 #[cfg(test)]
@@ -112,5 +115,7 @@ mod tests {
             let decision = scene.remembering(|state| state.notes.growth.clone_from(&growth)).decide();
             assert_eq!(writes(&decision).contains(&"put a in standby and lower desired".into()), shrinks);
         }
+        let never_joined = Scene::new(3, "a b c:spot:nodeless:age=700").on_our_spot_copy();
+        assert!(never_joined.remembering(|state| state.notes.growth = growth).next_state().jobs.any_is_being_undone());
     }
 }
