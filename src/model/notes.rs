@@ -19,6 +19,9 @@ pub struct Notes {
     pub(crate) retreats: Retreats,
     /// Instances that have no node yet, and that a mixed policy of ours has launched or that we have tried to replace.
     pub(crate) unjoined: BTreeSet<InstanceId>,
+    /// Of those, the ones whose replacement has begun. They are known never to have joined, however old they grow.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) given_up: BTreeSet<InstanceId>,
     pub(crate) bars: Bars,
     /// While a node is on trial, the owner's desired. A scale-in that takes the node lowers it.
     pub(crate) settled_desired: Option<u32>,

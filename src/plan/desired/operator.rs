@@ -150,6 +150,12 @@ mod tests {
     }
 
     #[test]
+    fn a_paused_group_that_launches_on_demand_alone_goes_on_doing_so() {
+        let scene = Scene::new(2, "a b c:pending").launching(mixed(0, 0), mixed(0, 100)).tagged("", "no-spot");
+        assert!(writes(&paused(scene).decide()).is_empty());
+    }
+
+    #[test]
     fn a_pause_or_damaged_requests_stop_a_drain_and_a_switch_but_no_fallback() {
         let damaged = |mut scene: Scene| {
             scene.survey.requests.requests = Err(UnreadableRequests::Damaged("it is not JSON".into()));

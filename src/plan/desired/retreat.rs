@@ -153,7 +153,7 @@ fn never_joined<'a>(at: Situation<'a>, goal: &Goal) -> Vec<Instance<'a>> {
             && !instance.warned
             && !instance.is_dead()
             && instance.has_lived(now, timeout)
-            && (is_young_enough_to_tell(at, *instance) || at.state.notes.unjoined.contains(instance.id()))
+            && (is_young_enough_to_tell(at, *instance) || at.state.notes.given_up.contains(instance.id()))
             && !at.state.jobs.names(instance.id())
     };
     at.view.fleet.iter().filter(has_failed).filter(|instance| is_ours(at, goal, *instance)).collect()
@@ -206,13 +206,7 @@ pub fn note_unjoined<'a>(at: Situation<'a>) -> Effects {
 
 #[cfg(test)]
 mod tests {
-    use crate::{
-        model::Cause,
-        plan::{
-            fixture::{Scene, job, labels, mixed, template, writes},
-            state::{Job, Removal, Stage},
-        },
-    };
+    use crate::plan::fixture::{Scene, labels, mixed, template, writes};
 
     const BACK: &str = "launch from launch template nodes (1)";
 
@@ -248,11 +242,15 @@ mod tests {
 
     #[test]
     fn an_instance_that_never_joined_is_not_forgotten_while_its_termination_fails() {
-        let replacing = Job { cause: Cause::NeverJoined, ..job("b", Stage::TerminateFirst(Removal::Draining)) };
-        let young = Scene::new(2, "a b:spot:copied:nodeless:age=700").with_job(replacing);
-        let noted = young.next_state().notes.unjoined;
-        let old = Scene::new(2, "a b:spot:copied:nodeless:age=9000").on_our_spot_copy();
-        assert!(writes(&old.remembering(|state| state.notes.unjoined = noted).decide()).contains(&BACK.into()));
+        let young = Scene::new(2, "a:spot:age=100 b:spot:nodeless:age=700").on_our_spot_copy();
+        let given_up = young.next_state().notes.given_up;
+        // One that was only noted, while EC2 did not tell its age, may have had a node that somebody deleted.
+        for (given_up, is_replaced) in [(given_up, true), (Default::default(), false)] {
+            let old = Scene::new(2, "a:spot:age=100 b:spot:nodeless:age=9000").on_our_spot_copy();
+            let old =
+                old.remembering(|state| (state.notes.unjoined, state.notes.given_up) = (["b".into()].into(), given_up));
+            assert_eq!(old.next_state().jobs.is_old(&"b".into()), is_replaced);
+        }
     }
 
     #[test]

@@ -36,8 +36,10 @@ pub fn switch(at: Situation<'_>, mode: &Mode, target: Option<Target>, was_replac
     {
         let goal =
             mode.goal().filter(|goal| goal.decided || goal.is_falling_back(at.state) || at.state.is_retreating());
-        // AWS goes on meeting a split of ours during a pause, so that one follows the fleet all the same.
-        let is_ours = mode.goal().is_some() && !same(current, &at.state.launches.original);
+        // AWS goes on meeting a split of ours during a pause, so that one follows the fleet all the same. One
+        // of 100% stays, since it could follow only by launching spot.
+        let has_spot_share = current.mixed().is_some_and(|policy| policy.split.percent < 100);
+        let is_ours = mode.goal().is_some() && has_spot_share && !same(current, &at.state.launches.original);
         if goal.is_none() && !is_moving && !is_ours {
             return effects;
         }

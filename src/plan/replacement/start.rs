@@ -178,7 +178,7 @@ pub fn for_never_joined(at: Situation<'_>, goal: &Goal, settings_are_in_place: b
             Balance::new(at, goal).successor(due).filter(|_| goal.launches_spot && !goal.is_falling_back(at.state));
         let market = wanted.unwrap_or(Market::OnDemand);
         let job = at.new_job(instance, Stage::TerminateFirst(Removal::Draining), Cause::NeverJoined, market, goal.aim);
-        announce(&job).and(at.adopt(job))
+        announce(&job).and(Memo::GivenUp(job.old.clone())).and(at.adopt(job))
     };
     retreat::to_replace(at, goal).into_iter().filter(is_free).map(replace).collect()
 }
