@@ -292,7 +292,7 @@ fn the_taints_of_a_large_group_do_not_use_up_its_plans() {
     scene.trouble(Trouble::new(takes(1), &[Call::Mark]));
     let tainted = |state: &State| state.cluster.nodes.values().filter(|node| node.marks.waiting_taint).count();
     scene.run_till(300, |state| tainted(state) > 0);
-    scene.run_till(25, |state| tainted(state) >= 79);
+    scene.run_till(25, |state| tainted(state) == 79);
     assert_eq!(scene.times(|what| matches!(what, Happening::Told(_, Notice::Waiting(Reason::WriteFailed(_))))), [0; 0]);
 }
 
