@@ -36,7 +36,7 @@ mod effects;
 #[doc(hidden)]
 pub mod fit;
 #[cfg(test)]
-mod fixture;
+pub(crate) mod fixture;
 pub(crate) mod forced;
 mod group;
 mod interruption;

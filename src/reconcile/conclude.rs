@@ -68,7 +68,7 @@ pub(super) fn conclude(
     // What the queue has announced may not have shown in this read yet.
     standing.announced.take_if(|at| planned_at.duration_since(*at) >= READ_LAG);
     let mut soon = later(now, if succeeded().next().is_some() { FOLLOW_UP } else { BUSY_INTERVAL });
-    if has_left_split_ahead(&outcome) {
+    if has_left_split_ahead(&outcome.attempts, &done) {
         soon = now;
         memory.inbox.make_urgent();
     }
@@ -89,12 +89,14 @@ pub(super) fn conclude(
 }
 
 /// A split was written for a standby or a termination that AWS then refused. AWS acts on it until it has gone back.
-fn has_left_split_ahead(outcome: &Outcome) -> bool {
-    outcome.attempts.iter().tuple_windows().any(|(first, second)| {
+/// `done` are the plan's writes that have been made: refusing a repeat of one takes nothing back.
+fn has_left_split_ahead(attempts: &[Attempt], done: &[Operation]) -> bool {
+    attempts.iter().tuple_windows().any(|(first, second)| {
         matches!(first.operation.cloud(), Some(CloudWrite::Update(update)) if update.launch.is_some())
             && matches!(second.operation.cloud(), Some(CloudWrite::EnterStandby { .. } | CloudWrite::Terminate(_)))
             && first.result.is_ok()
             && second.result.as_ref().is_err_and(|fault| fault.kind.is_lasting())
+            && !done.contains(&second.operation)
     })
 }
 
@@ -232,5 +234,31 @@ fn note_size(Observed { group, history, .. }: &mut Observed, looked_into: bool, 
         history.short_since.get_or_insert(read_at);
     } else if looked_into || history.short_since.is_none() {
         (history.last_full, history.short_since) = (Some(read_at), None);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        model::{LaunchChange, Update},
+        plan::fixture::mixed,
+    };
+
+    #[test]
+    fn only_a_first_standby_that_is_refused_leaves_its_split_ahead() {
+        let launch = Some(LaunchChange { from: mixed(2, 0), to: mixed(1, 0) });
+        let split = Operation::from(CloudWrite::Update(Box::new(Update { launch, ..Update::default() })));
+        let standby = Operation::from(CloudWrite::EnterStandby { instance: "a".into(), decrement: false });
+        for (kind, was_made, is_ahead) in
+            [(FaultKind::Refused, false, true), (FaultKind::Refused, true, false), (FaultKind::Transient, false, false)]
+        {
+            let attempts = [
+                Attempt { operation: split.clone(), result: Ok(()) },
+                Attempt { operation: standby.clone(), result: Err(Fault::new(kind, "no")) },
+            ];
+            let done = Vec::from_iter(was_made.then(|| standby.clone()));
+            assert_eq!(has_left_split_ahead(&attempts, &done), is_ahead);
+        }
     }
 }
