@@ -1,5 +1,5 @@
-//! The time and memory of one full pass of the real reconciler, at rest, with every group rolling, and with one
-//! large group rolling.
+//! The time and memory of one full pass of the real reconciler: at rest, with every group due, with every group
+//! rolling at once, and with one large group rolling.
 //!
 //! `cargo bench --no-default-features --bench pass`. The simulated region stands in for the adapters, so this measures
 //! observing, planning and acting, and not the parsing of AWS's replies. Memory is read from `/proc`, on Linux only.
@@ -18,32 +18,50 @@ use minion_manager::{
     sim::{CLUSTER, GroupSpec, Shape, Simulation, Timings, World},
 };
 
-const FLEETS: [u32; 4] = [50, 500, 5_000, 50_000];
 const GROUP_SIZE: u32 = 10;
-const LARGE_GROUPS: [u32; 2] = [100, 1_000];
 const PASSES: usize = 15;
+
+#[derive(Clone, Copy, PartialEq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "kebab-case")]
+enum Scene {
+    AtRest,
+    /// Every group is tagged, and the default --max-concurrent holds.
+    AllDue,
+    /// The same with --max-concurrent 100%.
+    AllAtOnce,
+    OneGroup,
+}
+
+/// With the numbers of nodes.
+const SCENES: [(Scene, &[u32]); 4] = [
+    (Scene::AtRest, &[50, 500, 5_000, 50_000]),
+    (Scene::AllDue, &[50, 500, 5_000, 50_000]),
+    (Scene::AllAtOnce, &[50, 500, 5_000]),
+    (Scene::OneGroup, &[100, 1_000]),
+];
 
 fn main() {
     if let [_, scene, nodes] = &env::args().collect::<Vec<_>>()[..] {
-        let nodes = nodes.parse().expect("a number of nodes");
-        return measure(nodes, if scene == "1-group" { nodes } else { GROUP_SIZE }, scene != "at-rest");
+        return measure(scene.parse().expect("a scene"), nodes.parse().expect("a number of nodes"));
     }
-    println!("{:>8} {:>7} {:>12} {:>12} {:>12}", "scene", "nodes", "ms a pass", "MiB added", "writes");
-    let fleets = ["at-rest", "rolling"].into_iter().flat_map(|scene| FLEETS.map(|nodes| (scene, nodes)));
+    println!("{:>11} {:>7} {:>12} {:>12} {:>12}", "scene", "nodes", "ms a pass", "MiB added", "writes");
     // Each in a process of its own, so that its peak memory is its own.
-    for (scene, nodes) in fleets.chain(LARGE_GROUPS.map(|nodes| ("1-group", nodes))) {
-        print!("{scene:>8} {nodes:>7} ");
-        let output = Command::new(env::current_exe().expect("its own path")).args([scene, &nodes.to_string()]).output();
+    for (scene, nodes) in SCENES.iter().flat_map(|(scene, sizes)| sizes.iter().map(move |nodes| (scene, nodes))) {
+        print!("{scene:>11} {nodes:>7} ");
+        let mut command = Command::new(env::current_exe().expect("its own path"));
+        let output = command.args([scene.to_string(), nodes.to_string()]).output();
         print!("{}", String::from_utf8_lossy(&output.expect("it can run itself").stdout));
     }
 }
 
-fn measure(nodes: u32, group_size: u32, rolling: bool) {
-    let world = fleet(nodes, group_size, rolling);
+fn measure(scene: Scene, nodes: u32) {
+    let group_size = if scene == Scene::OneGroup { nodes } else { GROUP_SIZE };
+    let world = fleet(nodes, group_size, scene != Scene::AtRest);
     let mut time = Simulation::new(world.clone(), None);
     time.run_for(60);
     let before = memory::kib("VmRSS");
-    let settings = Settings { max_concurrent: Some(Amount::Percent(100)), ..Settings::DEFAULT };
+    let max_concurrent = (scene == Scene::AllAtOnce).then_some(Amount::Percent(100));
+    let settings = Settings { max_concurrent, ..Settings::DEFAULT };
     let ports = Ports { cloud: world.clone(), cluster: world.clone(), clock: world.clone() };
     let mut reconciler = Reconciler::new(ports, CLUSTER, settings);
     let mut total = Duration::ZERO;
