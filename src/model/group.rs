@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use itertools::Itertools;
 use serde::Serialize;
 use smol_str::SmolStr;
 
@@ -57,10 +58,21 @@ impl Group {
         self.counted().map(|member| member.weight).sum()
     }
 
+    /// How many of the members that `counts` each zone has.
+    pub(crate) fn zone_loads(&self, counts: impl Fn(&Member) -> bool) -> impl Iterator<Item = (&Zone, usize)> {
+        self.zones
+            .iter()
+            .map(move |zone| (zone, self.members.iter().filter(|it| it.zone == *zone && counts(it)).count()))
+    }
+
+    /// By how many of them the fullest zone is ahead of the emptiest.
+    pub(crate) fn zone_spread(&self, counts: impl Fn(&Member) -> bool) -> usize {
+        self.zone_loads(counts).map(|(_, load)| load).minmax().into_option().map_or(0, |(least, most)| most - least)
+    }
+
     /// Whether one zone is two instances ahead of another, which AWS does not let be.
     pub(crate) fn has_uneven_zones(&self) -> bool {
-        let loads = || self.zones.iter().map(|zone| self.counted().filter(|member| member.zone == *zone).count());
-        loads().max() > loads().min().map(|least| least + 1)
+        self.zone_spread(|member| member.lifecycle.is_counted()) > 1
     }
 }
 

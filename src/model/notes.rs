@@ -17,9 +17,9 @@ pub struct Notes {
     pub(crate) jobs: BTreeMap<InstanceId, JobNotes>,
     pub(crate) growth: Option<Growth>,
     pub(crate) retreats: Retreats,
-    /// Instances that have no node yet, and that a mixed policy of ours has launched or that we have tried to replace.
+    /// Instances that have no node yet, and that a mixed policy of ours has launched.
     pub(crate) unjoined: BTreeSet<InstanceId>,
-    /// Of those, the ones whose replacement has begun. They are known never to have joined, however old they grow.
+    /// Instances of ours that never joined, and whose replacement has begun. They stay due however old they grow.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub(crate) given_up: BTreeSet<InstanceId>,
     pub(crate) bars: Bars,

@@ -116,6 +116,7 @@ fn change(progress: &mut Progress<'_>, mode: &Mode, others: &Commons) -> Vec<Que
     let was_replacing = !progress.at().state.jobs.is_empty();
     progress.run(max::follow);
     progress.run(retreat::note_unjoined);
+    progress.run(retreat::forget_given_up);
     progress.run(|at| interruption::note_warnings(at, mode));
     progress.run(|at| mode.goal().map(|goal| operator::end_back_offs(at, goal)).into());
     progress.run(drain::forget_rescheduled);

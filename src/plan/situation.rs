@@ -4,7 +4,7 @@ use super::{
     capacity::Capacity,
     effects::Effects,
     pending::Pending,
-    state::{Job, Memo, Stage, State},
+    state::{Job, Memo, Stage, State, ownership},
     timing::LATEST_SHOWING,
     view::{Instance, View},
 };
@@ -34,6 +34,11 @@ impl<'a> Situation<'a> {
 
     pub fn is_protected_by_owner(&self, instance: Instance<'_>) -> bool {
         instance.member.protected && !self.state.protected.contains_key(instance.id())
+    }
+
+    /// Whether the group has an on-demand split, in settings that we have changed.
+    pub fn has_our_split(&self) -> bool {
+        self.view.has_split() && !ownership::same(&self.view.group.launch, &self.state.launches.original)
     }
 
     /// Members that have come since the latest job began, and take nobody's place.

@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 use super::{failures, goal::Goal};
 use crate::{
     model::{
-        Cause, FailureClass, InstanceId, InstanceType, Launch, Lifecycle, Market, News, Retreat, RetreatCause,
-        Retreats, Split, SpotSupply, Timestamp, Why, doubling, later, some_of,
+        FailureClass, InstanceId, InstanceType, Launch, Lifecycle, Market, News, Retreat, RetreatCause, Retreats,
+        Split, SpotSupply, Timestamp, Why, doubling, later, some_of,
     },
     plan::{
         effects::{Effect, Effects},
@@ -185,23 +185,27 @@ fn is_ours(at: Situation<'_>, goal: &Goal, instance: Instance<'_>) -> bool {
     instance.is_from_our_copy()
         || is_other_type
         || at.state.notes.unjoined.contains(instance.id())
+        || at.state.notes.given_up.contains(instance.id())
         || (at.state.launches.original.mixed().is_none() && at.view.group.launch.mixed().is_some())
         || instance.market().zip(only_market).is_some_and(|(its, owners)| its != owners)
 }
 
 /// A mixed policy that we made uses the owner's template, so the instance itself does not show where it came from.
-/// One that we have tried to replace is noted too, however long that takes.
 pub fn note_unjoined<'a>(at: Situation<'a>) -> Effects {
     let (view, noted) = (at.view, &at.state.notes.unjoined);
     // What came since the last read may be from the settings that it showed.
     let mut launches = view.stored.and_then(|record| record.expected.first()).into_iter().chain([&view.group.launch]);
     let has_our_policy = at.state.launches.original.mixed().is_none() && launches.any(|it| it.mixed().is_some());
-    let is_being_replaced =
-        |id: &InstanceId| at.state.jobs.iter().any(|job| job.old == *id && job.cause == Cause::NeverJoined);
-    let is_new = |it: Instance<'a>| is_being_replaced(it.id()) || (has_our_policy && is_young_enough_to_tell(at, it));
+    let is_new = |it: Instance<'a>| has_our_policy && is_young_enough_to_tell(at, it);
     let unjoined = view.fleet.counted().filter(|it| it.node.is_none() && (noted.contains(it.id()) || is_new(*it)));
     let unjoined: BTreeSet<_> = unjoined.map(|instance| instance.id().clone()).collect();
     (unjoined != *noted).then_some(Memo::Unjoined(unjoined)).into()
+}
+
+/// An instance that was given up is forgotten once it has gone, or has joined after all.
+pub fn forget_given_up(at: Situation<'_>) -> Effects {
+    let is_settled = |id: &&InstanceId| at.view.fleet.get(id).is_none_or(|it| !it.is_counted() || it.node.is_some());
+    at.state.notes.given_up.iter().filter(is_settled).cloned().map(Memo::NoLongerGivenUp).collect()
 }
 
 #[cfg(test)]

@@ -39,7 +39,7 @@ pub fn switch(at: Situation<'_>, mode: &Mode, target: Option<Target>, was_replac
         // AWS goes on meeting a split of ours during a pause, so that one follows the fleet all the same. One
         // of 100% stays, since it could follow only by launching spot.
         let has_spot_share = current.mixed().is_some_and(|policy| policy.split.percent < 100);
-        let is_ours = mode.goal().is_some() && has_spot_share && !same(current, &at.state.launches.original);
+        let is_ours = mode.goal().is_some() && has_spot_share && at.has_our_split();
         if goal.is_none() && !is_moving && !is_ours {
             return effects;
         }

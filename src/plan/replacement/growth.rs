@@ -58,7 +58,7 @@ pub fn resume(at: Situation<'_>, mode: &Mode, others: &Commons) -> Effects {
     if slots > others.limit.saturating_sub(others.usage.slots) {
         return Reason::ConcurrencyLimit.into();
     }
-    let desired = group.desired.saturating_sub(growth.jobs.iter().map(|job| job.weight).sum());
+    let desired = group.desired.saturating_sub(weight(&growth.jobs));
     // Without the padding a node is spare, and we retire it ourselves.
     let overshoot = growth.padding.map(|_| Effects::of(Memo::Overshoot(Some(desired))).and(Write::NeedsProtection));
     if is_padded {
@@ -66,13 +66,14 @@ pub fn resume(at: Situation<'_>, mode: &Mode, others: &Commons) -> Effects {
     } else if growth.padding.is_some_and(|padding| !at.view.is_past_read_lag(padding.sent)) {
         return Effects::of(overshoot).and(Write::DesiredUnseen);
     }
-    let (jobs, lost): (Vec<_>, Vec<_>) = growth.jobs.iter().partition(|job| take_up(at, job).is_some());
-    let without_lost = group.desired.saturating_sub(lost.iter().map(|job| job.weight).sum()).max(group.min);
+    let (kept, jobs): (Vec<_>, Vec<_>) =
+        growth.jobs.iter().filter_map(|it| Some((it.clone(), take_up(at, it)?))).unzip();
+    let lost = weight(&growth.jobs) - weight(&kept);
+    let without_lost = group.desired.saturating_sub(lost).max(group.min);
     if without_lost < group.desired {
         // Other nodes have taken the places of theirs, so their part of desired is taken back like padding.
-        let (jobs, padding) =
-            (jobs.into_iter().cloned().collect(), Padding { desired: group.desired, sent: at.view.now });
-        let growth = Growth { desired: without_lost, jobs, padding: Some(padding), ..growth.clone() };
+        let padding = Some(Padding { desired: group.desired, sent: at.view.now });
+        let growth = Growth { desired: without_lost, jobs: kept, padding, ..growth.clone() };
         return Effects::of(overshoot).and(Memo::Growth(Some(growth))).and(Effect::Busy);
     }
     let raised_max = growth.raised_max.and_then(|earlier| match at.state.raised_max {
@@ -80,8 +81,12 @@ pub fn resume(at: Situation<'_>, mode: &Mode, others: &Commons) -> Effects {
         Some(later) if later.theirs == earlier.ours => Some(RaisedMax { theirs: earlier.theirs, ..later }),
         _ => Some(earlier).filter(|earlier| earlier.ours == group.max),
     });
-    let jobs: Effects = jobs.iter().filter_map(|job| Some(at.adopt(Job { desired, ..take_up(at, job)? }))).collect();
+    let jobs: Effects = jobs.into_iter().map(|job| at.adopt(Job { desired, ..job })).collect();
     jobs.and(overshoot).and(raised_max.map(|raised| Memo::RaisedMax(Some(raised)))).and(Memo::Growth(None))
+}
+
+fn weight(jobs: &[StoppedJob]) -> u32 {
+    jobs.iter().fold(0, |sum, job| sum.saturating_add(job.weight))
 }
 
 /// None if it has no node left that could be the spare.

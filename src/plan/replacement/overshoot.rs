@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{discard, growth, zones};
+use super::{discard, growth};
 use crate::{
     model::{Cause, Lifecycle, Reason},
     plan::{
@@ -52,7 +52,7 @@ pub fn settle(at: Situation<'_>, mode: &Mode) -> Effects {
 fn retire(at: Situation<'_>, goal: &Goal, mut spares: Vec<Instance<'_>>) -> Effects {
     let due = due::nodes(at, goal, Balance::new(at, goal));
     spares.retain(|spare| spare.is(Lifecycle::InService) && !spare.warned && !at.state.jobs.is_new(spare.id()));
-    let loads: BTreeMap<_, _> = at.view.group.zones.iter().map(|zone| (zone, zones::load(at.view, zone))).collect();
+    let loads: BTreeMap<_, _> = at.view.group.zone_loads(|member| member.lifecycle.is_counted()).collect();
     let is_in_fullest_zone = |spare: &Instance<'_>| loads.get(&spare.member.zone) == loads.values().max();
     // Retiring the node that AWS has just added would only make it try again.
     spares.retain(|spare| at.state.notes.uneven_zones.is_none() || is_in_fullest_zone(spare));

@@ -2,15 +2,12 @@
 //! the emptiest and takes one from the fullest, undrained. So it is treated as an overshoot: our protection stays on,
 //! and we retire the spare ourselves.
 
-use itertools::Itertools;
-
 use crate::{
-    model::{Timestamp, Zone},
+    model::{Member, Timestamp},
     plan::{
         effects::{Effect, Effects, Write},
         situation::Situation,
-        state::{Memo, ownership},
-        view::{Instance, View},
+        state::Memo,
     },
 };
 
@@ -46,13 +43,13 @@ fn last_step(at: Situation<'_>) -> Option<Timestamp> {
 /// Notes the least that the zones have been apart since the work began, leaving out what it has launched. While they stay
 /// further apart, the next replacement counts as the same work.
 pub fn note_spread(at: Situation<'_>) -> Effects {
-    let (view, jobs) = (at.view, &at.state.jobs);
+    let (group, jobs) = (at.view.group, &at.state.jobs);
     let noted = at.state.notes.zone_spread;
     let least = if jobs.is_empty() {
-        noted.filter(|before| spread(view, |it| it.is_counted()) > (*before).max(1))
+        noted.filter(|before| group.zone_spread(is_counted) > (*before).max(1))
     } else {
-        let without_new = spread(view, |it| jobs.is_old(it.id()) || (it.is_counted() && !jobs.is_new(it.id())));
-        let with_new = spread(view, |it| jobs.is_old(it.id()) || it.is_counted());
+        let without_new = group.zone_spread(|it| jobs.is_old(&it.id) || (is_counted(it) && !jobs.is_new(&it.id)));
+        let with_new = group.zone_spread(|it| jobs.is_old(&it.id) || is_counted(it));
         Some(without_new.min(with_new).min(noted.unwrap_or(usize::MAX)))
     };
     (least != noted).then_some(Memo::ZoneSpread(least)).into()
@@ -65,7 +62,7 @@ fn is_upset(at: Situation<'_>) -> bool {
     // `release` does not wait for what AWS may make of it.
     let is_guarded =
         have_landed && at.capacity.shortfall.real == 0 && !view.snapshot.releasing.contains(&view.group.name);
-    let after = || spread(view, |it| it.is_counted() && !jobs.is_old(it.id()));
+    let after = || view.group.zone_spread(|it| is_counted(it) && !jobs.is_old(&it.id));
     at.state.notes.zone_spread.is_some_and(|before| is_guarded && after() > before.max(1))
 }
 
@@ -73,23 +70,15 @@ fn is_upset(at: Situation<'_>) -> bool {
 /// before AWS replaces one more, so the group is read often for a while once its zones are uneven, and during the swap.
 pub fn watch(at: Situation<'_>) -> Effects {
     let view = at.view;
-    let has_our_split = view.has_split() && !ownership::same(&view.group.launch, &at.state.launches.original);
     let since = view.survey.uneven_since.get(&view.group.name);
     let is_new = since.is_none_or(|since| !view.has_passed(view.settings.join_timeout, *since));
     let may_swap = || {
         (view.fleet.surplus() > 0 && view.fleet.counted().any(|it| view.is_joining(it)))
             || (view.group.has_uneven_zones() && is_new)
     };
-    (has_our_split && may_swap()).then_some(Effect::Busy).into()
+    (at.has_our_split() && may_swap()).then_some(Effect::Busy).into()
 }
 
-/// The instances in a zone that count towards desired.
-pub fn load(view: &View<'_>, zone: &Zone) -> usize {
-    view.fleet.counted().filter(|instance| instance.member.zone == *zone).count()
-}
-
-/// By how many of these instances the fullest zone is ahead of the emptiest.
-fn spread(view: &View<'_>, counts: impl Fn(&Instance<'_>) -> bool) -> usize {
-    let load = |zone: &Zone| view.fleet.iter().filter(|it| it.member.zone == *zone && counts(it)).count();
-    view.group.zones.iter().map(load).minmax().into_option().map_or(0, |(least, most)| most - least)
+fn is_counted(member: &Member) -> bool {
+    member.lifecycle.is_counted()
 }

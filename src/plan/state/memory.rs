@@ -69,6 +69,7 @@ pub enum Memo {
     Retreats(Retreats),
     Unjoined(BTreeSet<InstanceId>),
     GivenUp(InstanceId),
+    NoLongerGivenUp(InstanceId),
     Bars(Bars),
     Control(Box<ControlNotes>),
     LastFailure(String),
@@ -106,11 +107,9 @@ impl State {
             Memo::Overshoot(desired) => self.overshoot = desired,
             Memo::Warned(id, at) => _ = self.warned.entry(id).or_insert(at),
             Memo::NoLongerWarned(id) => _ = self.warned.remove(&id),
-            Memo::Unjoined(instances) => {
-                self.notes.given_up.retain(|id| instances.contains(id));
-                self.notes.unjoined = instances;
-            }
+            Memo::Unjoined(instances) => self.notes.unjoined = instances,
             Memo::GivenUp(id) => _ = self.notes.given_up.insert(id),
+            Memo::NoLongerGivenUp(id) => _ = self.notes.given_up.remove(&id),
             Memo::Bars(bars) => self.notes.bars = bars,
             Memo::CommittedBase(base) => self.notes.committed_base = base,
             Memo::Retreats(retreats) => self.notes.retreats = retreats,
