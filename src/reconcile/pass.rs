@@ -10,9 +10,9 @@ use futures_util::{FutureExt, StreamExt, future::LocalBoxFuture, stream};
 
 use super::{
     commitments,
-    conclude::{self, conclude},
+    conclude::conclude,
     execute::{Job, Outcome, PLAN_LIFETIME},
-    gather,
+    gather, history,
     interruptions::Interruptions,
     leash::Leash,
     memory::{BUSY_INTERVAL, Memory},
@@ -171,7 +171,7 @@ impl<'a, C: Cloud, K: Cluster + Store, T: Clock> Passes<'a, C, K, T> {
         self.slow_reads.beside(observing).await?;
         self.slow_reads.deliver(self.memory);
         gather::expire(self.memory, now, full);
-        conclude::forget_old_writes(self.memory, now);
+        history::forget_old_writes(self.memory, now);
         if !forecast {
             observe::assume_unseen_writes(self.memory, now);
         }
