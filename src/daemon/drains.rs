@@ -8,8 +8,8 @@ use futures_util::{StreamExt, future::join, stream};
 use super::{audience::Audience, bell::Bell};
 use crate::{
     model::{
-        Fault, FaultKind, GroupName, InstanceId, News, Node, NodeName, Notice, Role, SignedDuration, Timestamp, later,
-        minutes, seconds,
+        Fault, FaultKind, GroupName, InstanceId, News, Node, NodeName, Notice, PodId, Role, SignedDuration, Timestamp,
+        later, minutes, seconds,
     },
     plan::forced,
     reconcile::{CONCURRENCY, Clock, Cluster, Interruptions, Report, unless},
@@ -173,13 +173,28 @@ impl<K: Cluster, T: Clock, A: Audience, S: Future<Output = ()> + Clone> Drainer<
             unless(limit, self.cluster.occupancy(node)).await?.ok()?
         };
         let (mut pods, occupancy) = join(self.cluster.recent_pods(std::slice::from_ref(node)), priorities).await;
-        let pods = pods.pop().map_or(Ok(None), |(_, pods)| pods)?.unwrap_or_default();
-        let evictions =
-            stream::iter(forced::to_evict(&pods, occupancy.as_ref())).map(|pod| self.cluster.evict(&pod.id));
+        match pods.pop().map_or(Ok(None), |(_, pods)| pods) {
+            Ok(pods) => {
+                let pods = pods.unwrap_or_default();
+                self.evict_all(forced::to_evict(&pods, occupancy.as_ref()).map(|pod| &pod.id)).await?;
+                Ok(!pods.iter().any(|pod| pod.must_move()))
+            }
+            // That read takes in budgets and volumes too, and this drain can do without those.
+            Err(fault) => {
+                let occupancy = if occupancy.is_some() { occupancy } else { self.cluster.occupancy(node).await? };
+                let has_time = now < critical_pods_go;
+                self.evict_all(occupancy.iter().flat_map(|node| forced::tenants_to_evict(node, has_time))).await?;
+                Err(fault)
+            }
+        }
+    }
+
+    async fn evict_all(&self, pods: impl Iterator<Item = &PodId>) -> Result<(), Fault> {
+        let evictions = stream::iter(pods).map(|pod| self.cluster.evict(pod));
         // A budget's refusal is no fault, and no fault cuts another eviction short.
         let faults = evictions.buffer_unordered(CONCURRENCY).filter_map(|result| ready(result.err()));
         let mut faults: Vec<_> = faults.filter(|fault| ready(fault.kind != FaultKind::Outdated)).collect().await;
-        faults.pop().map_or(Ok(!pods.iter().any(|pod| pod.must_move())), Err)
+        faults.pop().map_or(Ok(()), Err)
     }
 }
 

@@ -1,7 +1,7 @@
 //! The drain of a node that AWS is taking. The daemon makes it beside its passes, from these facts alone.
 
 use crate::model::{
-    GroupName, Marking, Pod, Role, SignedDuration, seconds,
+    GroupName, Marking, Pod, PodId, Role, SignedDuration, seconds,
     workloads::{Occupancy, Priority},
 };
 
@@ -21,6 +21,12 @@ pub fn to_evict<'p>(pods: &'p [Pod], node: Option<&Occupancy>) -> impl Iterator<
     let leaving = pods.iter().filter(|pod| pod.must_move());
     let only_critical_are_left = leaving.clone().all(is_critical);
     leaving.filter(move |pod| !pod.terminating && (only_critical_are_left || !is_critical(pod)))
+}
+
+/// The same from the node alone, for when the pods' budgets or volumes cannot be read.
+pub fn tenants_to_evict(node: &Occupancy, has_time: bool) -> impl Iterator<Item = &PodId> {
+    let critical_wait = has_time && node.tenants.iter().any(|it| !it.stays && it.priority == Priority::Ordinary);
+    node.to_evict().filter(move |it| !critical_wait || it.priority == Priority::Ordinary).map(|it| &it.id)
 }
 
 #[cfg(test)]

@@ -19,6 +19,8 @@ pub struct Faults {
     pub api_server_down_until: Seconds,
     pub prices_unreachable: bool,
     pub aws_writes_denied: bool,
+    /// Pods can be listed, but not with their budgets.
+    pub budgets_unreadable: bool,
     /// The writes that the daemon has tried, to AWS and to Kubernetes.
     pub writes: u32,
     /// The daemon is dead, and nothing more of its pass gets out.
@@ -48,6 +50,7 @@ impl Default for Faults {
             api_server_down_until: 0,
             prices_unreachable: false,
             aws_writes_denied: false,
+            budgets_unreadable: false,
             writes: 0,
             crashed: false,
             cancelled: false,

@@ -29,7 +29,7 @@ impl World {
         read: impl Fn(&State, &K) -> Option<V>,
     ) -> Answers<K, V> {
         let answers = self.read(call, |state| keys.iter().map(|key| (key.clone(), Ok(read(state, key)))).collect());
-        answers.await.unwrap_or_else(|fault| keys.iter().map(|key| (key.clone(), Err(fault.clone()))).collect())
+        answers.await.unwrap_or_else(|fault| unanswered(keys, &fault))
     }
 
     /// A write that the world answers when time next moves.
@@ -52,8 +52,7 @@ impl World {
         read: impl Fn(&State, &InstanceType) -> Option<V>,
     ) -> Answers<Product, V> {
         if self.look().faults.prices_unreachable {
-            let unreachable = Fault::new(FaultKind::Transient, "prices cannot be read");
-            return products.iter().map(|product| (product.clone(), Err(unreachable.clone()))).collect();
+            return unanswered(products, &Fault::new(FaultKind::Transient, "prices cannot be read"));
         }
         self.answer(Call::Prices, products, |state, product| read(state, &product.instance_type)).await
     }
@@ -66,6 +65,10 @@ impl World {
         let serve = |state: &mut State| Ok(state.group(name.as_str()).map(read).unwrap_or_default());
         self.call(Call::GroupDetails, Some(name), serve).await
     }
+}
+
+fn unanswered<K: Clone, V>(keys: &[K], fault: &Fault) -> Answers<K, V> {
+    keys.iter().map(|key| (key.clone(), Err(fault.clone()))).collect()
 }
 
 impl Clock for World {
@@ -230,6 +233,9 @@ impl Cluster for World {
     }
 
     async fn pods(&self, nodes: &[NodeName]) -> Answers<NodeName, Vec<Pod>> {
+        if self.look().faults.budgets_unreadable {
+            return unanswered(nodes, &Fault::new(FaultKind::Transient, "disruption budgets cannot be read"));
+        }
         self.answer(Call::Pods, nodes, |state, node| Some(state.pods_of(node))).await
     }
 

@@ -540,3 +540,14 @@ fn an_old_mark_does_not_make_the_autoscalers_raise_pass_for_ours() {
     scene.calms_down();
     assert_eq!(scene.group(|group| group.desired), 3);
 }
+
+#[test]
+fn a_warned_node_is_drained_though_the_budgets_cannot_be_read() {
+    let mut scene = Scene::new(nodes(Shape::Mixed(Split::ALL_SPOT), 2), use_spot());
+    scene.wait(40);
+    let warned = scene.instances().remove(0);
+    scene.change(|world| world.faults.budgets_unreadable = true);
+    scene.change(|world| world.warn(&warned));
+    scene.wait(15);
+    assert_eq!(scene.sim.world.look().cluster.pods_on(&warned), 0);
+}
