@@ -99,7 +99,7 @@ struct Untagged {
 impl Status {
     pub async fn run(self) -> anyhow::Result<()> {
         let Self { group, untagged, output, viewpoint } = self;
-        viewpoint.settings.validate().map_err(anyhow::Error::msg)?;
+        viewpoint.validate().map_err(anyhow::Error::msg)?;
         let (aws, kube) = viewpoint.target.visit(Access::Read).await?;
         let (mut reconciler, cluster) = (viewpoint.reconciler(&aws, &kube), &viewpoint.target.cluster_name);
         let (mut decision, daemon) = tokio::try_join!(reconciler.forecast(), viewpoint.daemon(&kube))?;

@@ -14,6 +14,15 @@ pub type Obstacle = &'static str;
 
 /// The owner's own types, as a mixed policy lists them. Stand-ins are for the first.
 pub fn owners_entries(view: &View<'_>, original: &Launch, blueprint: &Blueprint) -> Result<Vec<Override>, Obstacle> {
+    let entries = listed_entries(original, blueprint)?;
+    if view.purpose == Purpose::ManagedNodeGroup && original.mixed().is_none_or(|policy| policy.split.percent == 100) {
+        return Err("a managed node group gets them only if it runs on spot");
+    }
+    Ok(entries)
+}
+
+/// The same, as far as the launch settings alone decide it.
+pub fn listed_entries(original: &Launch, blueprint: &Blueprint) -> Result<Vec<Override>, Obstacle> {
     let policy = original.mixed();
     let entries = match policy.map(|policy| &policy.overrides[..]) {
         None | Some([]) => blueprint.instance_type.iter().cloned().map(Override::of).collect(),
@@ -25,8 +34,6 @@ pub fn owners_entries(view: &View<'_>, original: &Launch, blueprint: &Blueprint)
         Err(
             "its on-demand allocation strategy is lowest-price, which would launch them on demand too; set it to prioritized",
         )
-    } else if view.purpose == Purpose::ManagedNodeGroup && policy.is_none_or(|policy| policy.split.percent == 100) {
-        Err("a managed node group gets them only if it runs on spot")
     } else {
         Ok(entries)
     }

@@ -10,6 +10,8 @@ mod reference;
 mod suitable;
 
 pub(super) use candidates::hint;
+#[cfg(feature = "live")]
+pub(crate) use candidates::listed_entries;
 pub(super) use list::StandIns;
 pub(super) use reference::ask_for_reference;
 pub(crate) use reference::list_price;

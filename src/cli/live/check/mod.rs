@@ -46,8 +46,7 @@ pub struct Check {
 impl Check {
     pub async fn run(self) -> anyhow::Result<()> {
         let mut findings = Findings::default();
-        findings.unless_failed("flags", self.viewpoint.settings.validate());
-        findings.unless_failed("flags", self.viewpoint.options.commitments.validate(&self.viewpoint.settings));
+        findings.unless_failed("flags", self.viewpoint.validate());
         let aws = match findings.unless_failed("AWS", self.viewpoint.target.visit_aws(Access::Read).await) {
             Some(aws) => account::check(&self.viewpoint, self.interruption_queue.as_deref(), &aws, &mut findings)
                 .await

@@ -75,6 +75,11 @@ pub struct PauseOf {
 }
 
 impl Viewpoint {
+    pub fn validate(&self) -> Result<(), &'static str> {
+        self.settings.validate()?;
+        self.options.commitments.validate(&self.settings)
+    }
+
     pub fn reconciler(&self, aws: &Aws, kube: &Kube) -> LiveReconciler {
         self.target.reconciler(aws, kube, self.settings.clone()).with_options(self.options.clone())
     }

@@ -21,7 +21,7 @@ use crate::{
     money::estimate::{Account, weighted_means},
     plan::{
         commitments::Terms,
-        stand_ins::{Needs, sift},
+        stand_ins::{Needs, listed_entries, sift},
     },
     reconcile::{Answers, Cloud},
 };
@@ -67,7 +67,8 @@ pub async fn account(
     snapshot.machines.extend(aws.machines(&instances).await?);
 
     progress.reading("their launch settings");
-    let sources = groups.iter().map(|group| group.launch.source()).sorted().dedup().collect_vec();
+    let sources = groups.iter().filter(|group| group.traits.unreadable.is_none());
+    let sources = sources.map(|group| group.launch.source()).sorted().dedup().collect_vec();
     learn(&mut snapshot.catalog.blueprints, aws.blueprints(&sources).await, &mut faults);
 
     progress.reading("prices");
@@ -141,8 +142,7 @@ async fn stand_ins(
     let ids = groups.iter().filter_map(|(.., blueprint)| blueprint.image.clone()).unique().collect_vec();
     learn(&mut images, aws.image_demands(&ids).await, faults);
     let suitable = groups.iter().filter_map(|(group, own, blueprint)| {
-        // The daemon gives such a group none, as AWS would launch them on-demand too.
-        if group.launch.mixed().is_some_and(|policy| policy.strategy.on_demand.as_deref() == Some("lowest-price")) {
+        if listed_entries(&group.launch, blueprint).is_err() {
             return Some((group.name.clone(), Vec::new()));
         }
         let image = blueprint.image.as_ref().and_then(|id| images.value(id));

@@ -40,7 +40,7 @@ pub struct Plan {
 impl Plan {
     pub async fn run(self) -> anyhow::Result<()> {
         let Self { as_if, output, viewpoint } = self;
-        viewpoint.settings.validate().map_err(anyhow::Error::msg)?;
+        viewpoint.validate().map_err(anyhow::Error::msg)?;
         let (aws, kube) = viewpoint.target.visit(Access::Read).await?;
         let (mut reconciler, cluster) = (viewpoint.reconciler(&aws, &kube), &viewpoint.target.cluster_name);
         let supposed = supposition::resolve(&aws, cluster, &as_if).await?;
