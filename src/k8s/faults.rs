@@ -58,7 +58,10 @@ fn answered(operation: &str, status: &Status) -> (FaultKind, String) {
         403 if caused_by("NamespaceTerminating") => FaultKind::Outdated,
         // Quotas and admission policies answer 403 too, and no right would help against them.
         403 if says("forbidden: User ") => {
-            return (FaultKind::Denied, format!("{message}; grant the right to {operation}, as deploy/mm.yaml does"));
+            return (
+                FaultKind::Denied,
+                format!("{message}; grant the permission to {operation}, as deploy/mm.yaml does"),
+            );
         }
         404 if status.details.as_ref().is_some_and(|details| details.kind == "namespaces") => FaultKind::Refused,
         404 | 409 | 410 => FaultKind::Outdated,

@@ -21,7 +21,7 @@ pub enum News {
     ReplacementBlocked(NodeName, Obstacle),
     #[error(
         "minion-manager {0}, so workloads are less well protected; apply the current chart or deploy/mm.yaml to \
-         grant the right"
+         grant the permission"
     )]
     MissingRight(String),
     #[error("the group returns to its original launch settings, because {cause}: {detail}")]

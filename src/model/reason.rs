@@ -72,7 +72,7 @@ pub enum Reason {
     // The market.
     #[error("the spot or on-demand price of its types is unknown, so its market and nodes stay as they are")]
     PriceUnknown,
-    #[error("spot costs {0}% of on-demand on average over its zones")]
+    #[error("spot is too expensive for this group: it costs {0}% of on-demand on average over its zones")]
     SpotTooDear(u32),
     #[error("a launch configuration needs a price to ask for spot: with --ignore-prices, set the max-price tag")]
     NeedsMaxPrice,

@@ -69,7 +69,7 @@ pub struct Settings {
     #[arg(default_value = "5m", value_parser = parse_duration)]
     pub launch_timeout: SignedDuration,
 
-    /// How long to wait before spot is tried again; it doubles while attempts fail, up to 10 minutes
+    /// How long to wait before spot is tried again; it doubles while attempts fail, up to 10 minutes (15 after six hours)
     #[arg(long, env = "MINION_MANAGER_SPOT_RETRY_AFTER", value_name = "DURATION")]
     #[arg(default_value = "2m", value_parser = parse_duration)]
     pub spot_retry_after: SignedDuration,

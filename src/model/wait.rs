@@ -31,7 +31,7 @@ pub enum Why {
     #[error("{0}")]
     Paused(Pause),
     #[error(
-        "the ConfigMap minion-manager-requests {0}, and may hold a pause, so voluntary work stops: restore it or \
+        "the ConfigMap minion-manager-requests {0}, and may hold a pause, so no voluntary replacement starts: restore it or \
          delete it, or run `minion-manager pause` and then `resume`"
     )]
     UnreadableRequests(UnreadableRequests),
@@ -44,9 +44,9 @@ pub enum Why {
          that node: remove the annotation, and uncordon the node if nobody else has cordoned it"
     )]
     UnreadableClaim(NodeName),
-    #[error("it has no stand-in types, and goes on without: {0}")]
+    #[error("the group launches only its own instance types, because it has no stand-in types: {0}")]
     NoStandIns(&'static str),
-    #[error("the stand-in type {0} is barred for a day, because two of its instances never joined the cluster")]
+    #[error("the stand-in type {0} is not launched for a day, because two of its instances never joined the cluster")]
     TypeBarred(InstanceType),
     #[error("with the tag k8s-minion-manager/instance-types=auto it could also launch spot as {0}")]
     StandInsWouldHelp(String),

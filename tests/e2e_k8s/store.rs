@@ -65,5 +65,8 @@ async fn a_record_that_lost_its_address_is_found_again() {
 async fn a_missing_right_is_named() {
     let kube = daemon(Connection { namespace: Some("default".into()), ..connection("c") }).await;
     let fault = kube.records(Selection::All).await.unwrap_err();
-    assert!(fault.kind == FaultKind::Denied && fault.text.contains("grant the right to list configmaps"), "{fault}");
+    assert!(
+        fault.kind == FaultKind::Denied && fault.text.contains("grant the permission to list configmaps"),
+        "{fault}"
+    );
 }

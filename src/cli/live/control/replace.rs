@@ -30,7 +30,7 @@ The new node comes first, and the old one is drained. The request overrides the 
 not-terminate, and waits for a pause to end and for whatever blocks the node.
 It needs only a kubeconfig.";
 
-/// Replace nodes, such as sick ones, each by a new one
+/// Replace the named nodes with new ones, for example when they are unhealthy
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Replace {
