@@ -11,7 +11,7 @@ pub const ON_DEMAND: &str = "on-demand";
 pub const PLAIN_SPOT: &str = "plain-spot";
 pub const CLAIRVOYANT: &str = "clairvoyant";
 /// Only in a run with stand-ins.
-pub const CLAIRVOYANT_ONE_TYPE: &str = "clairvoyant-one-type";
+pub(crate) const CLAIRVOYANT_ONE_TYPE: &str = "clairvoyant-one-type";
 
 /// The note of a run without capacity traces.
 pub(super) const PRICES_ALONE: &str =

@@ -24,7 +24,7 @@ use crate::{
         prices::{self, DateOrder, Filter},
         report, words,
     },
-    model::{InstanceType, MOST_LISTED_TYPES, Platform, Price, Product, Settings, Zone, parse_price},
+    model::{InstanceType, MOST_LISTED_TYPES, Platform, Price, Product, Settings, Zone, list_items, parse_price},
 };
 
 /// A run that is over sooner shows no progress bar.
@@ -52,7 +52,7 @@ pub struct Backtest {
     #[arg(long, env = "MINION_MANAGER_INSTANCE_TYPE", value_name = "TYPE", value_parser = parse_instance_type)]
     instance_type: InstanceType,
 
-    /// Stand-in types for the group, or "auto" to have AWS asked for them
+    /// Stand-in types for the group, or "auto" to look them up in AWS
     #[arg(long, env = "MINION_MANAGER_INSTANCE_TYPES", value_name = "LIST", value_parser = parse_stand_ins)]
     instance_types: Option<StandIns>,
 
@@ -61,7 +61,7 @@ pub struct Backtest {
     #[arg(value_parser = value_parser!(u32).range(1..=i64::from(MOST_NODES)))]
     nodes: u32,
 
-    /// Dollars an hour on demand [default: the price files' own column, or AWS's when the spot prices are]
+    /// The on-demand price in dollars an hour [default: from the price files, or from AWS if the spot prices are]
     #[arg(long, env = "MINION_MANAGER_ON_DEMAND_PRICE", value_name = "PRICE", value_parser = parse_price)]
     #[arg(allow_negative_numbers = true)]
     on_demand_price: Option<Price>,
@@ -75,7 +75,7 @@ pub struct Backtest {
     #[arg(conflicts_with = "prices", allow_negative_numbers = true)]
     spot_price: Option<Price>,
 
-    /// A trace of how many spot instances of a type the zone can hold; without TYPE@, of the nodes' own [default: no limit]
+    /// A trace of how many spot instances of a type the zone can hold; without TYPE@, of --instance-type [default: no limit]
     #[arg(long, env = "MINION_MANAGER_CAPACITY", value_name = "[TYPE@]ZONE=FILE", value_parser = parse_capacity)]
     #[arg(num_args = 1..)]
     capacity: Vec<TraceFile>,
@@ -84,7 +84,7 @@ pub struct Backtest {
     #[arg(long, env = "MINION_MANAGER_DATE_ORDER", value_name = "ORDER", ignore_case = true)]
     date_order: Option<DateOrder>,
 
-    /// The region to ask AWS about, or to keep of files that have several
+    /// The AWS region; if the price files cover several regions, only this one is used
     #[arg(long, env = "MINION_MANAGER_REGION", value_parser = parse_region)]
     region: Option<String>,
 
@@ -254,7 +254,7 @@ fn parse_instance_type(text: &str) -> Result<InstanceType, &'static str> {
 }
 
 fn parse_stand_ins(text: &str) -> Result<StandIns, &'static str> {
-    let names = text.split(|c: char| c.is_whitespace() || ",;[]\"'".contains(c)).filter(|name| !name.is_empty());
+    let names = list_items(text);
     let types: Option<Vec<_>> = names.map(|name| parse_instance_type(name).ok()).collect();
     match types.unwrap_or_default() {
         types if types == ["auto".into()] => Ok(StandIns::Auto),

@@ -7,12 +7,9 @@ use std::{
 };
 
 use k8s_openapi::api::{core::v1 as core, storage::v1::VolumeAttachment};
-use kube::{
-    api::{DeleteParams, EvictParams, ListParams, Preconditions},
-    core::PartialObjectMeta,
-};
+use kube::api::{DeleteParams, EvictParams, ListParams, Preconditions};
 
-use super::{Kube, marks, pod::controller};
+use super::{Kube, marks, pod::live_owner};
 use crate::{
     model::{
         Answer, ExtrasByNode, Fault, FaultKind, Market, Marking, NodeName, Nodes, Pod, PodId, Uid, tally,
@@ -60,10 +57,7 @@ impl Cluster for Kube {
 
     async fn unscheduled(&self) -> Result<BTreeMap<Uid, u32>, Fault> {
         let waiting = self.by_node().fields("spec.nodeName=,status.phase=Pending");
-        let owner = |pod: PartialObjectMeta<core::Pod>| {
-            controller(&pod.metadata).filter(|_| pod.metadata.deletion_timestamp.is_none()).map(|owner| owner.uid)
-        };
-        let owners: Vec<_> = self.list(&self.everywhere(), waiting, owner).await?;
+        let owners: Vec<_> = self.list(&self.everywhere(), waiting, live_owner).await?;
         Ok(tally(owners))
     }
 

@@ -5,10 +5,7 @@ use k8s_openapi::api::{
     coordination::v1::Lease,
     core::v1::{ConfigMap, Node},
 };
-use kube::{
-    ResourceExt,
-    api::{Patch, PatchParams},
-};
+use kube::ResourceExt;
 use serde_json::json;
 
 use super::{APP, Kube, MANAGED_BY_LABEL, entry};
@@ -79,9 +76,8 @@ impl Kube {
 
     /// Sets the annotation that asks for a node's replacement, or takes it off.
     pub(crate) async fn ask_to_replace(&self, node: &NodeName, wanted: bool) -> Result<(), Fault> {
-        let patch = Patch::Merge(json!({"metadata": {"annotations": {REPLACE_ANNOTATION: wanted.then_some("true")}}}));
-        let (api, params) = (self.everywhere::<Node>(), PatchParams::default());
-        self.write("patch nodes", api.patch(node.as_str(), &params, &patch)).await.map(drop)
+        let patch = json!({"metadata": {"annotations": {REPLACE_ANNOTATION: wanted.then_some("true")}}});
+        self.merge(&self.everywhere::<Node>(), node.as_str(), patch).await.map(drop)
     }
 }
 

@@ -14,13 +14,12 @@ use super::{
     APP, Kube,
     calls::{Object, several},
     election::holder,
-    pod::controller,
+    pod::{UNFINISHED, live_owner},
     store::records_of,
 };
 use crate::model::{Fault, FaultKind, NodeName, Timestamp, Uid, later, seconds};
 
 const USUAL_NAMESPACE: &str = "kube-system";
-const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
 const UPSTREAM_BINDING: &str = "mm-rolebinding";
 
 /// None if the caller lacks the right to ask.
@@ -83,11 +82,8 @@ impl Kube {
 
     /// How many pods each controller in these namespaces has, without those that have finished or are terminating.
     pub async fn replicas(&self, namespaces: &BTreeSet<&str>) -> Result<BTreeMap<Uid, usize>, Fault> {
-        let owner = |pod: PartialObjectMeta<Pod>| {
-            controller(&pod.metadata).filter(|_| pod.metadata.deletion_timestamp.is_none()).map(|owner| owner.uid)
-        };
         let owners_in = async |namespace: &&str| -> Result<Vec<Uid>, Fault> {
-            self.list(&self.within(namespace), ListParams::default().fields(UNFINISHED), owner).await
+            self.list(&self.within(namespace), ListParams::default().fields(UNFINISHED), live_owner).await
         };
         let listed: Vec<_> = several(namespaces.iter().map(owners_in)).await;
         listed.into_iter().flatten_ok().process_results(|owners| owners.counts().into_iter().collect())

@@ -5,11 +5,13 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::{core::v1 as core, policy::v1::PodDisruptionBudget};
 use kube::{
     api::ObjectMeta,
-    core::{Selector, SelectorExt},
+    core::{PartialObjectMeta, Selector, SelectorExt},
 };
 
 use super::entry;
-use crate::model::{Budget, Owner, Pod, PodId, Timestamp, later, parse_duration, parse_switch, workloads::DAEMON_SET};
+use crate::model::{
+    Budget, Owner, Pod, PodId, Timestamp, Uid, later, parse_duration, parse_switch, workloads::DAEMON_SET,
+};
 
 /// A field selector.
 pub(super) const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
@@ -41,6 +43,11 @@ pub(super) struct Guard {
 pub(super) fn controller(meta: &ObjectMeta) -> Option<Owner> {
     let owner = meta.owner_references.iter().flatten().find(|owner| owner.controller == Some(true))?;
     Some(Owner { kind: owner.kind.as_str().into(), name: owner.name.as_str().into(), uid: owner.uid.as_str().into() })
+}
+
+/// Its controller, unless it is terminating.
+pub(super) fn live_owner(pod: PartialObjectMeta<core::Pod>) -> Option<Uid> {
+    controller(&pod.metadata).filter(|_| pod.metadata.deletion_timestamp.is_none()).map(|owner| owner.uid)
 }
 
 pub(super) fn id(meta: &ObjectMeta) -> PodId {

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use smol_str::SmolStr;
 use wildmatch::WildMatch;
 
-use super::{Expected, InstanceType};
+use super::{Expected, InstanceType, list_items};
 
 /// Types, families and patterns, such as `m5a.large m6a m7*`.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -29,7 +29,7 @@ impl FromStr for Exclusions {
 
     fn from_str(text: &str) -> Result<Self, Expected> {
         let text = text.to_ascii_lowercase();
-        let words = text.split(|c: char| c.is_whitespace() || ",;[]\"'".contains(c)).filter(|word| !word.is_empty());
+        let words = list_items(&text);
         // Every family's name begins with a letter and has a number in it.
         let is_pattern = |word: &str| {
             word.chars().all(|c| c.is_ascii_alphanumeric() || ".-*?".contains(c))

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use smol_str::SmolStr;
 
-use super::{Amount, Expected, InstanceType, Market, Patience, Price, Tags, parse_price};
+use super::{Amount, Expected, InstanceType, Market, Patience, Price, Tags, list_items, parse_price};
 
 /// The tag that holds the wish, and the prefix of all our others.
 pub const TAG: &str = "k8s-minion-manager";
@@ -67,9 +67,8 @@ pub(super) fn parse_cap(text: &str) -> Result<Price, Expected> {
 }
 
 pub(super) fn parse_types(text: &str) -> Result<Vec<InstanceType>, Expected> {
-    let is_separator = |c: char| c.is_whitespace() || ",;[]\"'".contains(c);
     let text = text.to_ascii_lowercase();
-    let names: Vec<_> = text.split(is_separator).filter(|name| !name.is_empty()).unique().collect();
+    let names: Vec<_> = list_items(&text).unique().collect();
     let is_type =
         |name: &&str| name.contains('.') && name.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c));
     if !names.iter().all(is_type) {

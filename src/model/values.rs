@@ -9,6 +9,11 @@ use super::{Price, SignedDuration};
 /// What a value should have looked like.
 pub type Expected = &'static str;
 
+/// The items of a list, however it is separated, bracketed or quoted.
+pub(crate) fn list_items(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| c.is_whitespace() || ",;[]\"'".contains(c)).filter(|item| !item.is_empty())
+}
+
 /// A number of nodes, or a share of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Amount {

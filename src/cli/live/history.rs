@@ -26,7 +26,7 @@ pub fn stand_ins(
     region: Option<String>,
     profile: Option<String>,
 ) -> anyhow::Result<Vec<InstanceType>> {
-    super::target::block_on(async {
+    super::process::block_on(async {
         let aws = connect(region, profile).await.context("--instance-types is auto, and AWS cannot be asked")?;
         let answer = aws.lookalikes(slice::from_ref(own)).await.pop().map_or(Ok(None), |(_, answer)| answer);
         let lookalikes =
@@ -45,7 +45,7 @@ pub fn price_history(
     region: Option<String>,
     profile: Option<String>,
 ) -> anyhow::Result<(PriceHistory, Vec<PriceHistory>)> {
-    super::target::block_on(async {
+    super::process::block_on(async {
         let aws =
             connect(region, profile).await.context("no --prices or --spot-price is given, and AWS cannot be asked")?;
         let (instance_type, region) = (&product.instance_type, aws.region());

@@ -7,6 +7,7 @@ mod estimate;
 mod history;
 mod names;
 mod plan;
+mod process;
 mod release;
 mod run;
 mod savings;
@@ -19,7 +20,7 @@ use clap::Subcommand;
 pub use control::inherit::{heir, inherited_words, with_optional_cluster};
 use control::{replace, request};
 pub use history::{price_history, stand_ins};
-use target::block_on;
+use process::block_on;
 
 use crate::telemetry::{LogFormat, init_logging};
 

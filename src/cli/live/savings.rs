@@ -3,13 +3,16 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use jiff::{civil::Date, tz::Offset};
+use jiff::civil::Date;
 
 use super::target::{Access, Target};
 use crate::{
     cli::output::{self, FAINT, PLAIN, Page, STRONG},
     model::Timestamp,
-    money::savings::{Amounts, By, Period, Statement, parse_day, parse_month},
+    money::{
+        ledger::part::day_of,
+        savings::{Amounts, By, Period, Statement, parse_day, parse_month},
+    },
 };
 
 const EXAMPLES: &str = "\
@@ -62,7 +65,7 @@ enum Format {
 }
 
 fn today() -> Date {
-    Offset::UTC.to_datetime(Timestamp::now()).date()
+    day_of(Timestamp::now())
 }
 
 impl Savings {

@@ -1,16 +1,16 @@
 //! Which cluster and which account a subcommand works on, and the connections to them.
 
-use std::{env, sync::Arc};
+use std::sync::Arc;
 
-use anyhow::Context;
 use clap::{Args, ValueEnum, builder::NonEmptyStringValueParser};
 
+use super::process::{WallClock, pod_name, variable};
 use crate::{
     aws::{self, Aws, CallObserver},
     cli::region::parse_region,
     k8s::{self, Kube},
-    model::{Fault, GroupName, Settings, Timestamp},
-    reconcile::{Clock, Fence, Ports, Reconciler},
+    model::{Fault, GroupName, Settings},
+    reconcile::{Fence, Ports, Reconciler},
 };
 
 pub type LiveReconciler = Reconciler<Aws, Kube, WallClock>;
@@ -100,15 +100,6 @@ pub async fn visit_kube(cluster: &str, access: Access) -> Result<Kube, Fault> {
     connect_kube(cluster, access.fence()).await?.in_daemon_namespace().await
 }
 
-pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let runtime = runtime.context("cannot start the runtime")?;
-    let outcome = runtime.block_on(work);
-    // A name lookup that hangs must not keep the process.
-    runtime.shutdown_background();
-    outcome
-}
-
 #[derive(Clone, Copy, PartialEq)]
 pub enum Access {
     /// The adapters hold back every write.
@@ -120,30 +111,6 @@ impl Access {
     pub fn fence(self) -> Fence {
         Arc::new(move || self == Self::Write)
     }
-}
-
-pub struct WallClock;
-
-impl Clock for WallClock {
-    fn now(&self) -> Timestamp {
-        Timestamp::now()
-    }
-
-    async fn sleep_until(&self, time: Timestamp) {
-        tokio::time::sleep(time.duration_since(self.now()).try_into().unwrap_or_default()).await;
-    }
-}
-
-pub fn pod_name() -> Option<String> {
-    variable("POD_NAME")
-}
-
-pub fn event_namespace() -> String {
-    variable("EVENT_NAMESPACE").unwrap_or_else(|| "default".into())
-}
-
-fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 pub fn parse_queue_url(text: &str) -> Result<String, &'static str> {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::{Expected, GroupName, Revision, SignedDuration, Timestamp, later, parse_switch};
 
 /// A node with this annotation set to true is replaced. Other tools may set it too.
-pub const REPLACE_ANNOTATION: &str = "k8s-minion-manager/replace";
+pub(crate) const REPLACE_ANNOTATION: &str = "k8s-minion-manager/replace";
 
 const FORMAT: u64 = 1;
 const LONGEST_REASON: usize = 200;
@@ -36,7 +36,7 @@ impl StoredRequests {
     }
 }
 
-/// What a node's [`REPLACE_ANNOTATION`] says.
+/// What a node's annotation `k8s-minion-manager/replace` says.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub enum ReplaceRequest {

@@ -8,11 +8,11 @@ use smol_str::SmolStr;
 use super::Selector;
 use crate::model::{NodeName, Uid};
 
-pub const DAEMON_SET: &str = "DaemonSet";
-pub const DEPLOYMENT: &str = "Deployment";
-pub const JOB: &str = "Job";
-pub const REPLICA_SET: &str = "ReplicaSet";
-pub const STATEFUL_SET: &str = "StatefulSet";
+pub(crate) const DAEMON_SET: &str = "DaemonSet";
+pub(crate) const DEPLOYMENT: &str = "Deployment";
+pub(crate) const JOB: &str = "Job";
+pub(crate) const REPLICA_SET: &str = "ReplicaSet";
+pub(crate) const STATEFUL_SET: &str = "StatefulSet";
 
 /// A pod's controller. The pods of all of a Deployment's ReplicaSets belong to the Deployment.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -9,7 +9,7 @@ use super::{Labels, Requirement, Resources, Selector};
 use crate::model::NodeName;
 
 /// The key under which a [`NodeSelector`] asks for a node's name.
-pub const NODE_NAME_FIELD: &str = "metadata.name";
+pub(crate) const NODE_NAME_FIELD: &str = "metadata.name";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]

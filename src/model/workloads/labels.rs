@@ -8,7 +8,7 @@ use smol_str::SmolStr;
 
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
 pub const ZONE: &str = "topology.kubernetes.io/zone";
-pub const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
+pub(crate) const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
 
 /// A list, since a map of so few entries takes several times the memory.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

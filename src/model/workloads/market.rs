@@ -3,10 +3,10 @@
 use crate::model::Market;
 
 /// Ours, with `--label-nodes`.
-pub const MARKET_LABEL: &str = "k8s-minion-manager/market";
+pub(crate) const MARKET_LABEL: &str = "k8s-minion-manager/market";
 
 /// Those that user data commonly sets.
-pub const WELL_KNOWN_MARKET_LABELS: [&str; 3] =
+pub(crate) const WELL_KNOWN_MARKET_LABELS: [&str; 3] =
     ["node.kubernetes.io/lifecycle", "lifecycle", "karpenter.sh/capacity-type"];
 
 /// What a node's labels claim. It is kept for every node, so it is small.
@@ -14,7 +14,7 @@ pub const WELL_KNOWN_MARKET_LABELS: [&str; 3] =
 #[non_exhaustive]
 pub struct MarketLabels {
     pub ours: Option<Market>,
-    /// In the order of [`WELL_KNOWN_MARKET_LABELS`].
+    /// In the order of `WELL_KNOWN_MARKET_LABELS`.
     pub well_known: [Option<Market>; 3],
 }
 
@@ -34,15 +34,12 @@ impl MarketLabels {
     }
 }
 
-pub fn market_label(market: Market) -> &'static str {
-    match market {
-        Market::Spot => "spot",
-        Market::OnDemand => "on-demand",
-    }
+pub(crate) fn market_label(market: Market) -> &'static str {
+    market.into()
 }
 
 /// In any installer's spelling.
-pub fn market_named(value: &str) -> Option<Market> {
+pub(crate) fn market_named(value: &str) -> Option<Market> {
     match value.to_ascii_lowercase().replace(['-', '_'], "").as_str() {
         "spot" | "ec2spot" => Some(Market::Spot),
         "ondemand" | "normal" | "od" => Some(Market::OnDemand),

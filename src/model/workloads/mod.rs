@@ -18,7 +18,7 @@ pub use flags::*;
 pub use host::*;
 pub use labels::*;
 pub use market::*;
-pub use notes::*;
+pub(crate) use notes::*;
 pub use obstacle::*;
 pub use resources::*;
 pub use tenant::*;

@@ -11,7 +11,7 @@ use crate::model::{Digest, NodeName, Timestamp, Uid};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
-pub struct WorkloadNotes {
+pub(crate) struct WorkloadNotes {
     pub awaited: Vec<Awaited>,
     pub drains: BTreeMap<NodeName, DrainNote>,
     /// Since when Jobs have kept each node.
@@ -23,7 +23,7 @@ pub struct WorkloadNotes {
 /// A workload that lost a Ready pod to a drain.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Awaited {
+pub(crate) struct Awaited {
     pub workload: WorkloadId,
     pub node: NodeName,
     /// How many Ready pods it had.
@@ -34,7 +34,7 @@ pub struct Awaited {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
-pub struct DrainNote {
+pub(crate) struct DrainNote {
     /// When the youngest pod that the drain found was created, by the API server's clock.
     pub youngest: Option<Timestamp>,
     /// Pods that have come to the node despite the cordon.
@@ -50,7 +50,7 @@ pub struct DrainNote {
 /// A workload whose pods keep coming back to a cordoned node.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Returner {
+pub(crate) struct Returner {
     pub workload: WorkloadId,
     /// The hash of its pod template.
     pub revision: Option<SmolStr>,
@@ -59,7 +59,7 @@ pub struct Returner {
 /// The last new node on which pods did not fit. It shows what the next one will be like.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Unsuitable {
+pub(crate) struct Unsuitable {
     /// Of what it was launched from.
     pub launch: Digest,
     pub host: Host,

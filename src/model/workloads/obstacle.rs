@@ -85,12 +85,12 @@ pub enum Unprepared {
 /// What a drain would do to a workload, for a preview.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
-pub enum Impact {
+pub(crate) enum Impact {
     #[error("{0} has one replica, and is down until that has started elsewhere")]
     OnlyReplica(WorkloadId),
     #[error("{0} goes down: all its Ready replicas are on this node, and its disruption budget lets them all go")]
     AllAtOnce(WorkloadId),
-    #[error("{0} has all its Ready replicas on this node: the last stays until a successor is Ready")]
+    #[error("{0} has all its Ready replicas on this node: the last stays until a new pod is Ready")]
     OneByOne(WorkloadId),
     #[error("{0} has one replica, and is restarted so that it stays up")]
     Restarted(WorkloadId),

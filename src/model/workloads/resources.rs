@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
-pub const CPU: &str = "cpu";
-pub const MEMORY: &str = "memory";
-pub const PODS: &str = "pods";
+pub(crate) const CPU: &str = "cpu";
+pub(crate) const MEMORY: &str = "memory";
+pub(crate) const PODS: &str = "pods";
 
 /// Amounts by resource name, each in thousandths of its unit. What is not listed is zero.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -46,6 +46,6 @@ impl<N: Into<SmolStr>> FromIterator<(N, u64)> for Resources {
 }
 
 /// Whether a device plugin or an operator announces it, some time after the kubelet has registered the node.
-pub fn is_extended(resource: &str) -> bool {
+pub(crate) fn is_extended(resource: &str) -> bool {
     resource.contains('/')
 }

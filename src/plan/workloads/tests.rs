@@ -164,7 +164,7 @@ fn a_replica_that_another_group_evicts_or_aws_takes_is_not_counted_on() {
     let cluster = Cluster::of([node("old", [tenant("web-1")]), node("other", [tenant("web-2")])]);
     let (mut evicting, mut interrupted) = (Moves::default(), Moves::default());
     evicting.evict("web-2".into());
-    interrupted.doomed.insert("other".into());
+    std::rc::Rc::make_mut(&mut interrupted.doomed).insert("other".into());
     for moves in [evicting, interrupted] {
         let mut pods = pods(&cluster.nodes[0]);
         assert_eq!(step(&cluster, &moves, &pods), Step { held: vec![workload("web")], ..Step::default() });

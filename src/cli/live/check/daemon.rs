@@ -6,7 +6,7 @@ use super::findings::{Findings, Verdict};
 use crate::{
     aws::Aws,
     cli::{
-        live::{control::view::DaemonView, target},
+        live::{control::view::DaemonView, process},
         output::counted,
     },
     k8s::Kube,
@@ -34,7 +34,7 @@ pub async fn check(kube: &Kube, aws: Option<&Aws>, findings: &mut Findings) {
                        keep an on-demand node for it, such as by the tag k8s-minion-manager/on-demand-base=1";
         findings.add(Verdict::Warning, "daemon", warning);
     }
-    if let Some(probes) = findings.unless_failed("RBAC", kube.probe_rights(&target::event_namespace()).await) {
+    if let Some(probes) = findings.unless_failed("RBAC", kube.probe_rights(&process::event_namespace()).await) {
         rights(&probes, deployed.is_some(), findings);
     }
     for leftover in kube.upstream_leftovers().await {

@@ -5,7 +5,10 @@ use std::ffi::{OsStr, OsString};
 use clap::{Arg, ArgMatches, Command};
 
 use super::leader::read_bulletin;
-use crate::cli::live::target::{Access, block_on, visit_kube};
+use crate::cli::live::{
+    process::block_on,
+    target::{Access, visit_kube},
+};
 
 const CLUSTER_NAME: &str = "cluster_name";
 
@@ -18,8 +21,11 @@ pub fn heir(program: &Command, typed: &OsStr) -> Option<String> {
 
 /// For the first reading of the command line, when the daemon has not been asked yet.
 pub fn with_optional_cluster(subcommand: Command) -> Command {
-    let optional = |flag: Arg| flag.required(false).help("The cluster's name [default: the daemon's]");
-    subcommand.mut_args(|flag| if flag.get_id() == CLUSTER_NAME { optional(flag) } else { flag })
+    subcommand.mut_args(|flag| match flag.get_id().as_str() {
+        CLUSTER_NAME => flag.required(false).help("The cluster's name [default: the daemon's]"),
+        "region" => flag.help("The AWS region [default: the daemon's, or else that of the environment or the profile]"),
+        _ => flag,
+    })
 }
 
 /// The words to add to the command line. It fails only if the cluster's name stays unknown: with that, the command

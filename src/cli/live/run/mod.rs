@@ -17,7 +17,10 @@ use tokio::{
 };
 
 use self::{mail::Mail, outlets::Outlets};
-use super::target::{self, Target, WallClock};
+use super::{
+    process::{self, WallClock},
+    target::{self, Target},
+};
 use crate::{
     aws::Aws,
     cli::PROGRAM,
@@ -194,7 +197,7 @@ impl Daemon {
         self.kube.watch_nodes();
         let reconciler = target.reconciler(&self.aws, &self.kube, settings.clone()).with_options(options.clone());
         let queue = interruption_queue.as_ref().map(|url| Mail(self.aws.queue(url)));
-        let events = RefCell::new(Events::start(&self.kube, target::event_namespace()));
+        let events = RefCell::new(Events::start(&self.kube, process::event_namespace()));
         let shared = self.flags.shared.clone().in_region(self.aws.region());
         let liaison = Rc::new(Liaison::new(self.kube.clone(), self.identity.clone(), shared));
         let outlets = Outlets { telemetry: self.telemetry.clone(), events, liaison, events_only: settings.events_only };
@@ -228,6 +231,6 @@ fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
 
 /// The suffix tells a restarted container from the one before it.
 fn identity() -> String {
-    let name = target::pod_name().or_else(|| fs::read_to_string("/proc/sys/kernel/hostname").ok());
+    let name = process::pod_name().or_else(|| fs::read_to_string("/proc/sys/kernel/hostname").ok());
     format!("{}_{:08x}", name.as_deref().unwrap_or(PROGRAM).trim(), fastrand::u32(..))
 }
