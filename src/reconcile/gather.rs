@@ -1,12 +1,13 @@
 //! Reading what the planner asks for, and how long each kind of fact is kept.
 
 use super::{
+    group_reads::GroupReads,
     memory::Memory,
-    ports::{Cloud, Cluster, Ports},
+    ports::{Clock, Cloud, Cluster, Ports},
     reads::Round,
     type_facts, workloads,
 };
-use crate::model::{Details, GroupName, Need, Settings, SignedDuration, Timestamp, Want, minutes};
+use crate::model::{Details, GroupName, Need, SignedDuration, Timestamp, Want, minutes};
 
 /// What cannot change is read again this seldom, and only so that what is no longer used is forgotten.
 const IMMUTABLE: SignedDuration = minutes(6 * 60);
@@ -23,13 +24,14 @@ const CATALOG_TRUST: SignedDuration = minutes(7 * 24 * 60);
 
 pub(super) const COPIES: &str = "the daemon's copies of launch settings";
 
-pub(super) fn ask<'a, C: Cloud, K: Cluster, T>(
+pub(super) fn ask<'a, C: Cloud, K: Cluster, T: Clock>(
     round: &mut Round<'_, 'a>,
     ports: &'a Ports<C, K, T>,
-    settings: &Settings,
+    memory: &Memory,
     wants: Vec<Want>,
 ) {
-    let (cloud, cluster) = (&ports.cloud, &ports.cluster);
+    let (cloud, cluster, settings) = (&ports.cloud, &ports.cluster, &memory.settings);
+    let of_group = GroupReads { memory, clock: &ports.clock };
     let (mut sources, mut images, mut types, mut nodes) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     let (mut spot, mut on_demand) = (Vec::new(), Vec::new());
     let mut of_types = Vec::new();
@@ -43,19 +45,22 @@ pub(super) fn ask<'a, C: Cloud, K: Cluster, T>(
             Want::Core(Need::OnDemandPrice(product)) => on_demand.push(product),
             Want::Workloads(query) => workloads::ask(round, cluster, query),
             Want::Core(Need::Pods(node)) => nodes.push(node),
-            Want::Core(Need::Hooks(group)) => round.one(
+            Want::Core(Need::Hooks(group)) => of_group.ask(
+                round,
                 "its lifecycle hooks",
                 group,
                 |memory| &mut memory.snapshot.details.hooks,
                 async move |group| cloud.hooks(group).await,
             ),
-            Want::Core(Need::Refreshing(group)) => round.one(
+            Want::Core(Need::Refreshing(group)) => of_group.ask(
+                round,
                 "its instance refreshes",
                 group,
                 |memory| &mut memory.snapshot.details.refreshing,
                 async move |group| cloud.refreshing(group).await,
             ),
-            Want::Core(Need::LaunchFailures(group, since)) => round.one(
+            Want::Core(Need::LaunchFailures(group, since)) => of_group.ask(
+                round,
                 "its scaling activities",
                 group,
                 |memory| &mut memory.snapshot.details.launch_failures,

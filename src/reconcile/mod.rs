@@ -4,6 +4,7 @@ mod commitments;
 mod conclude;
 mod execute;
 mod gather;
+mod group_reads;
 mod history;
 mod inbox;
 mod interruptions;

@@ -199,7 +199,7 @@ impl<'a, C: Cloud, K: Cluster + Store, T: Clock> Passes<'a, C, K, T> {
             }
             let mut round = Round::new(&mut self.slow_reads, occasion.now);
             let wants = std::mem::take(&mut decision).wants;
-            gather::ask(&mut round, self.ports, &self.memory.settings, wants);
+            gather::ask(&mut round, self.ports, self.memory, wants);
             round.finish(self.memory, deadline(&self.ports.clock, occasion)).await;
             decision = self.decide(occasion);
         }

@@ -23,7 +23,7 @@ use crate::model::{Answer, Facts, Fault, FaultKind, SignedDuration, Timestamp};
 pub(super) type Finding = Box<dyn FnOnce(&mut Memory)>;
 
 /// Where the facts of one kind are kept.
-type Place<K, V> = fn(&mut Memory) -> &mut Facts<K, V>;
+pub(super) type Place<K, V> = fn(&mut Memory) -> &mut Facts<K, V>;
 
 /// None if `end` comes first.
 pub(crate) async fn unless<T>(end: impl Future<Output = ()>, work: impl Future<Output = T>) -> Option<T> {
@@ -31,6 +31,10 @@ pub(crate) async fn unless<T>(end: impl Future<Output = ()>, work: impl Future<O
         Either::Left((output, _)) => Some(output),
         Either::Right(_) => None,
     }
+}
+
+pub(super) fn late(what: &str) -> Fault {
+    Fault::new(FaultKind::Transient, format!("{what} could not be read in time"))
 }
 
 /// Reads of facts that outlive a pass, by what they read. One that is late goes on, for a later pass to use: it may
@@ -163,6 +167,11 @@ impl<'r, 'a> Round<'r, 'a> {
         }
     }
 
+    /// Runs when the round ends, before the reads that are asked for after this are given up as late.
+    pub fn at_end(&mut self, note: Finding) {
+        self.if_late.push(note);
+    }
+
     fn learning<K: Ord + 'static, V: 'static>(
         &mut self,
         what: &'static str,
@@ -176,8 +185,7 @@ impl<'r, 'a> Round<'r, 'a> {
             let facts = place(memory);
             for key in keys {
                 if facts.get(&key).is_none() {
-                    let late = Fault::new(FaultKind::Transient, format!("{what} could not be read in time"));
-                    facts.learn(key, Err(late), now, trusted_for);
+                    facts.learn(key, Err(late(what)), now, trusted_for);
                 }
             }
         }));

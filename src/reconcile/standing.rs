@@ -37,6 +37,8 @@ pub(super) struct Standing {
     pub in_doubt: bool,
     /// Its last writes hung, so the other groups' go first.
     pub slow: bool,
+    /// When a read for it alone last began that outlasted its round.
+    pub read_hung: Option<Timestamp>,
     /// When the queue last said that something had happened to it.
     pub announced: Option<Timestamp>,
 }

@@ -551,3 +551,16 @@ fn a_warned_node_is_drained_though_the_budgets_cannot_be_read() {
     scene.wait(15);
     assert_eq!(scene.sim.world.look().cluster.pods_on(&warned), 0);
 }
+
+#[test]
+fn one_groups_hanging_reads_do_not_slow_anothers_replacements() {
+    let time_to_switch = |calls: &[Call]| {
+        let mut scene = Scene::new(nodes(Shape::Template, 3), use_spot());
+        scene.add_serving(GroupSpec::new("other", Shape::Template, 1), use_spot());
+        scene.obstruct(1, Effect::Hangs, calls);
+        scene.until(|scene| scene.fleet() == (3, 0));
+        scene.sim.now()
+    };
+    let (undisturbed, beside_hangs) = (time_to_switch(&[]), time_to_switch(&[Call::GroupDetails]));
+    assert!(beside_hangs <= undisturbed + 15, "{beside_hangs} s against {undisturbed} s");
+}
