@@ -23,6 +23,8 @@ pub(crate) struct Survey {
     pub refused_terminations: BTreeSet<InstanceId>,
     /// The groups whose latest `ExitStandby`, or a write that leads up to it, AWS refused outright.
     pub refused_exits: BTreeSet<GroupName>,
+    /// The time of a group's latest plan to write desired, if that write is known not to have happened.
+    pub desired_unwritten: BTreeMap<GroupName, Timestamp>,
     /// For the groups that are above desired by a whole instance that nothing protects.
     pub surplus_since: BTreeMap<GroupName, Timestamp>,
     /// For the mixed groups whose zones AWS may be about to even out.

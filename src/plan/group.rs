@@ -115,6 +115,7 @@ fn only<'a>(view: &'a View<'a>, state: State, decision: GroupDecision, effects: 
 fn change(progress: &mut Progress<'_>, mode: &Mode, others: &Commons) -> Vec<Queued> {
     let was_replacing = !progress.at().state.jobs.is_empty();
     progress.run(max::follow);
+    progress.run(replacement::follow_unwritten_increase);
     progress.run(retreat::note_unjoined);
     progress.run(retreat::forget_given_up);
     progress.run(|at| interruption::note_warnings(at, mode));

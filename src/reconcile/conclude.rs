@@ -100,7 +100,7 @@ fn has_left_split_ahead(attempts: &[Attempt], done: &[Operation]) -> bool {
         matches!(first.operation.cloud(), Some(CloudWrite::Update(update)) if update.launch.is_some())
             && was_counted_on
             && first.result.is_ok()
-            && second.result.as_ref().is_err_and(|fault| fault.kind.is_lasting())
+            && second.is_refused()
     })
 }
 

@@ -58,6 +58,12 @@ pub(super) struct Attempt {
     pub result: Result<(), Fault>,
 }
 
+impl Attempt {
+    pub fn is_refused(&self) -> bool {
+        self.result.as_ref().is_err_and(|fault| fault.kind.is_lasting())
+    }
+}
+
 impl<C: Cloud, K: Cluster + Store, T: Clock> Job<'_, C, K, T> {
     pub async fn run(self) -> (GroupDecision, Outcome) {
         let (began, mut outcome) = (self.ports.clock.now(), Outcome::default());

@@ -42,6 +42,7 @@ pub(super) fn note(
         }
     }
     note_exit(&mut memory.survey, plan, outcome, earlier);
+    note_desired(&mut memory.survey, plan, outcome, planned_at);
     if let Some(sent) = outcome.sent.filter(|sent| *sent > planned_at) {
         memory.survey.sent.entry(plan.name.clone()).or_default().insert(planned_at, sent);
     }
@@ -68,11 +69,21 @@ pub(super) fn note(
 fn note_exit(survey: &mut Survey, plan: &GroupDecision, outcome: &Outcome, done: &[Operation]) {
     let is_exit = |operation: &&Operation| matches!(operation.cloud(), Some(CloudWrite::ExitStandby(_)));
     let Some(exit) = plan.operations().find(is_exit) else { return };
-    let is_refused = |attempt: &Attempt| attempt.result.as_ref().is_err_and(|fault| fault.kind.is_lasting());
-    if done.contains(exit) || outcome.attempts.iter().any(|it| it.operation == *exit && !is_refused(it)) {
+    if done.contains(exit) || outcome.attempts.iter().any(|it| it.operation == *exit && !it.is_refused()) {
         survey.refused_exits.remove(&plan.name);
-    } else if outcome.attempts.iter().any(is_refused) {
+    } else if outcome.attempts.iter().any(Attempt::is_refused) {
         survey.refused_exits.insert(plan.name.clone());
+    }
+}
+
+/// A write of desired has not happened if AWS refused it, or if a step before it failed.
+fn note_desired(survey: &mut Survey, plan: &GroupDecision, outcome: &Outcome, planned_at: Timestamp) {
+    let sets_desired = |it: &&Operation| matches!(it.cloud(), Some(CloudWrite::Update(it)) if it.desired.is_some());
+    let Some(write) = plan.operations().find(sets_desired) else { return };
+    if outcome.attempts.iter().any(|it| it.operation == *write && !it.is_refused()) {
+        survey.desired_unwritten.remove(&plan.name);
+    } else {
+        survey.desired_unwritten.insert(plan.name.clone(), planned_at);
     }
 }
 
@@ -84,8 +95,9 @@ pub(super) fn forget_old_writes(memory: &mut Memory, now: Timestamp) {
     });
     memory.survey.refused_terminations.retain(|instance| memory.snapshot.machines.contains_key(instance));
     memory.survey.refused_exits.retain(|name| memory.snapshot.records.contains_key(name));
-    for since in [&mut memory.survey.surplus_since, &mut memory.survey.uneven_since] {
-        since.retain(|name, _| memory.snapshot.groups.contains_key(name));
+    let Survey { surplus_since, uneven_since, desired_unwritten, .. } = &mut memory.survey;
+    for times in [surplus_since, uneven_since, desired_unwritten] {
+        times.retain(|name, _| memory.snapshot.groups.contains_key(name));
     }
 }
 

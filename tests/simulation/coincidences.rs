@@ -564,3 +564,18 @@ fn one_groups_hanging_reads_do_not_slow_anothers_replacements() {
     let (undisturbed, beside_hangs) = (time_to_switch(&[]), time_to_switch(&[Call::GroupDetails]));
     assert!(beside_hangs <= undisturbed + 15, "{beside_hangs} s against {undisturbed} s");
 }
+
+#[test]
+fn the_autoscalers_raise_does_not_pass_for_one_of_ours_that_was_never_sent() {
+    for gap in GAPS {
+        let mut scene = Scene::new(behind_a_load_balancer(nodes(Shape::Template, 2)), use_spot());
+        scene.obstruct(0, Effect::Denied, &[Call::Protection]);
+        scene.until(|scene| !scene.times_of(|notice| matches!(notice, Notice::ReplacementStarted { .. })).is_empty());
+        scene.wait(gap);
+        scene.autoscaler_adds(0, 1);
+        scene.wait(40);
+        scene.end_obstructions();
+        scene.calms_down();
+        assert_eq!(scene.group(|group| group.desired), 3);
+    }
+}

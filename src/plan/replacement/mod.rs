@@ -18,3 +18,4 @@ pub mod zones;
 pub use assign::assign_new_nodes;
 pub use machine::next;
 pub use next::Next;
+pub use surge::follow_unwritten_increase;

@@ -16,6 +16,17 @@ use crate::{
     },
 };
 
+/// While a job's increase is known not to have been written, any rise of desired is somebody else's.
+pub fn follow_unwritten_increase(at: Situation<'_>) -> Effects {
+    let Some(&sent) = at.view.survey.desired_unwritten.get(&at.view.group.name) else { return Effects::none() };
+    let is_unwritten = |job: &Job| job.stage == Stage::Surge(Surge::RaisingDesired { sent });
+    let follow = |job: &Job| Job {
+        desired: if is_unwritten(job) { at.capacity.owners_desired } else { job.desired },
+        ..job.clone()
+    };
+    at.state.jobs.iter().any(is_unwritten).then(|| Memo::Jobs(at.state.jobs.iter().map(follow).collect())).into()
+}
+
 pub fn raising_desired(gate: &Gate<'_>, job: Job, old: Instance<'_>, sent: Timestamp) -> Next {
     let view = gate.at.view;
     if gate.at.capacity.shows_increase(&job) {
