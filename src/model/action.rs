@@ -78,6 +78,13 @@ impl fmt::Display for Action {
     }
 }
 
+impl CloudWrite {
+    /// The desired capacity that it sets.
+    pub(crate) fn desired(&self) -> Option<u32> {
+        if let Self::Update(update) = self { update.desired } else { None }
+    }
+}
+
 impl fmt::Display for CloudWrite {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -7,19 +7,23 @@ use futures_util::{StreamExt, future::join_all, stream};
 use super::{
     interruptions::Interruptions,
     leash::Leash,
-    ports::{CONCURRENCY, Clock, Cloud, Cluster, Ports, Store},
+    ports::{CONCURRENCY, Clock, Cloud, Cluster, Ports, Selection, Store},
+    reads::unless,
     standing::{EarlierWrites, Refusal},
 };
 use crate::{
     model::{
-        Action, Annex, Fault, FaultKind, InstanceId, Marking, Node, NodeName, Operation, Pod, Revision, SignedDuration,
-        Streak, Timestamp, doubling, minutes, seconds,
+        Action, Annex, CloudWrite, Fault, FaultKind, InstanceId, Marking, Node, NodeName, Operation, Pod, Revision,
+        SignedDuration, Streak, Timestamp, doubling, later, minutes, seconds,
     },
     plan::{self, GroupDecision, StoreChange},
 };
 
 /// A plan is dropped once what it rests on is older than this, as after a call that hung or a freeze.
 pub(super) const PLAN_LIFETIME: SignedDuration = seconds(30);
+
+/// AWS usually answers a write within a second.
+const LATE_REPLY: SignedDuration = seconds(4);
 
 /// A write that was refused outright is sent again this much later, doubling: only a person can mend its cause.
 const FIRST_REFUSAL_WAIT: SignedDuration = seconds(5);
@@ -133,19 +137,38 @@ impl<C: Cloud, K: Cluster + Store, T: Clock> Job<'_, C, K, T> {
     }
 
     async fn perform(&self, operation: &Operation) -> Result<(), Fault> {
-        let Ports { cloud, cluster, .. } = self.ports;
+        let cluster = &self.ports.cluster;
         if is_eviction(operation) || matches!(operation, Operation::Restart(_)) {
             self.leash.check_pass_waits()?;
         }
         match operation {
-            Operation::Core(Action::Cloud(write)) => {
-                self.leash.while_calling_aws(cloud.write(&self.plan.name, write)).await
-            }
+            Operation::Core(Action::Cloud(write)) => self.leash.while_calling_aws(self.write(write)).await,
             Operation::Core(Action::Mark(node, marking)) => self.mark(node, marking.as_ref()).await,
             Operation::Core(Action::Evict(pod)) => cluster.evict(pod).await,
             Operation::Restart(deployment) => cluster.restart(deployment).await,
             Operation::Label(node, market) => cluster.label_market(node, *market).await,
             Operation::Core(Action::ConfirmEmpty(instance)) => confirm_empty(cluster, instance).await,
+        }
+    }
+
+    /// Until we have seen a write of desired work, somebody else's change can undo it without a trace. So the group is
+    /// read while the reply is late.
+    async fn write(&self, write: &CloudWrite) -> Result<(), Fault> {
+        let call = self.ports.cloud.write(&self.plan.name, write);
+        match write.desired() {
+            Some(desired) => unless(self.until_it_shows(desired), call).await.unwrap_or(Ok(())),
+            None => call.await,
+        }
+    }
+
+    async fn until_it_shows(&self, desired: u32) {
+        let Ports { cloud, clock, .. } = self.ports;
+        loop {
+            clock.sleep_until(later(clock.now(), LATE_REPLY)).await;
+            let groups = cloud.groups(Selection::Named(std::slice::from_ref(&self.plan.name))).await;
+            if groups.iter().flatten().any(|group| group.desired == desired) {
+                return;
+            }
         }
     }
 

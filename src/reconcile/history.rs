@@ -78,7 +78,7 @@ fn note_exit(survey: &mut Survey, plan: &GroupDecision, outcome: &Outcome, done:
 
 /// A write of desired has not happened if AWS refused it, or if a step before it failed.
 fn note_desired(survey: &mut Survey, plan: &GroupDecision, outcome: &Outcome, planned_at: Timestamp) {
-    let sets_desired = |it: &&Operation| matches!(it.cloud(), Some(CloudWrite::Update(it)) if it.desired.is_some());
+    let sets_desired = |it: &&Operation| it.cloud().and_then(CloudWrite::desired).is_some();
     let Some(write) = plan.operations().find(sets_desired) else { return };
     if outcome.attempts.iter().any(|it| it.operation == *write && !it.is_refused()) {
         survey.desired_unwritten.remove(&plan.name);

@@ -579,3 +579,22 @@ fn the_autoscalers_raise_does_not_pass_for_one_of_ours_that_was_never_sent() {
         assert_eq!(scene.group(|group| group.desired), 3);
     }
 }
+
+#[test]
+fn a_lower_desired_whose_reply_hangs_is_not_written_again_over_the_autoscalers_raise() {
+    for seed in 0..4 {
+        let mut scene = Scene::new(behind_a_load_balancer(nodes(Shape::Template, 2)), use_spot());
+        scene.set_room(Room::Dry);
+        scene.until(|scene| scene.group(|group| group.desired == 3));
+        scene.change(|world| world.faults.rng.seed(seed));
+        scene.obstruct(0, Effect::Hangs, &[Call::Update]);
+        scene.until(|scene| scene.group(|group| group.desired == 2));
+        scene.wait(17);
+        scene.kill_daemon(200);
+        scene.wait(150);
+        scene.autoscaler_adds(0, 1);
+        scene.end_obstructions();
+        scene.calms_down();
+        assert_eq!(scene.group(|group| group.desired), 3);
+    }
+}
