@@ -41,6 +41,8 @@ pub(crate) struct JobNotes {
     pub first_termination: Option<Timestamp>,
     /// Desired as it was when a surge sent a lower one.
     pub lowering_from: Option<u32>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub slot_unasked: bool,
 }
 
 /// How a stop has left the group larger than its owner made it.

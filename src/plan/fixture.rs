@@ -34,6 +34,7 @@ pub fn job(old: &str, stage: Stage) -> Job {
         desired: 2,
         already_unusable: Vec::new(),
         failed_drains: 0,
+        slot_unasked: false,
         started: at(NOW - 15),
         entered: at(NOW - 15),
         stage,

@@ -70,6 +70,7 @@ impl<'a> Situation<'a> {
             desired: self.capacity.owners_desired,
             already_unusable: view.fleet.counted().filter(is_lost).map(|instance| instance.id().clone()).collect(),
             failed_drains: 0,
+            slot_unasked: false,
             started: view.now,
             entered: view.now,
             stage,

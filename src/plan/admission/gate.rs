@@ -148,6 +148,17 @@ mod tests {
     }
 
     #[test]
+    fn a_deferred_node_that_lost_its_new_node_gets_no_slot_by_that() {
+        let lost = Scene::new(3, "a:standby b:standby c").on_our_spot_copy().with_job(deferred("a", "gone"));
+        let lost = Job { new: vec!["d".into()], ..lost.next_state().jobs.get(0).unwrap().clone() };
+        for (max_surge, drains) in [("1", false), ("2", true)] {
+            let scene = Scene::new(3, "a:standby b:standby c d:spot e:spot:booting").on_our_spot_copy();
+            let scene = scene.with_job(lost.clone()).with_job(awaiting("b", &["e"], 3));
+            assert_eq!(scene.tagged("/max-surge", max_surge).next_state().jobs.get(0).unwrap().is_draining(), drains);
+        }
+    }
+
+    #[test]
     fn deferred_nodes_that_come_free_together_drain_within_both_limits() {
         for (max_surge, max_concurrent, drains) in [("1", 5, 1), ("2", 5, 2), ("3", 2, 2), ("3", 5, 3)] {
             let mut scene = Scene::new(3, "a:standby b:standby c:standby d:spot e:spot f:spot").on_our_spot_copy();

@@ -45,13 +45,12 @@ fn own_usage(request: &Request<'_>) -> Usage {
     Usage::of(request.other_jobs(), request.at.view.settings, request.at.view.now)
 }
 
-/// A job can come by its slot unasked, as when it has lost its new node, so the drains are counted as well. A spare
-/// node's slot was never asked for at all.
+/// A job keeps the slot that it was given. One that came unasked, like a spare node's, is no right to drain.
 fn fits(request: &Request<'_>, usage: Usage, limit: u32) -> bool {
     match request.ask {
         Ask::Start(_) => usage.slots < limit,
         Ask::Drain { job, .. } => {
-            usage.drains < limit && ((job.has_slot() && !job.is_discard()) || usage.slots < limit)
+            usage.drains < limit && ((job.has_slot() && !job.slot_unasked && !job.is_discard()) || usage.slots < limit)
         }
     }
 }

@@ -25,7 +25,7 @@ const DRAINS_PER_SLOT: u32 = 3;
 pub fn begin(at: Situation<'_>, job: Job, permit: Permit) -> Next {
     let (notice, stage) = (Notice::DrainStarted(job.subject()), job.stage.removing(Removal::Draining));
     let notes = safeguards::begin_drain(at, &job);
-    Next::go(at.view, job, stage).with(permit.redeem()).with(notice).with(notes)
+    Next::go(at.view, Job { slot_unasked: false, ..job }, stage).with(permit.redeem()).with(notice).with(notes)
 }
 
 pub fn removing(gate: &Gate<'_>, job: Job, old: Instance<'_>, removal: Removal) -> Next {
@@ -177,7 +177,7 @@ pub fn deferred(gate: &Gate<'_>, job: Job, old: Instance<'_>, retry: Retry) -> N
         return undo::give_up(gate, job, Setback::Stopped);
     } else if !at.capacity.has_new_node(&job) || at.capacity.new_nodes(&job).any(|new| new.node.is_none()) {
         // What AWS launches for a new node that was lost gets --join-timeout, like the first.
-        return Next::go(view, job, Stage::Standby(Standby::AwaitingNew));
+        return Next::go(view, Job { slot_unasked: !retry.has_slot, ..job }, Stage::Standby(Standby::AwaitingNew));
     }
     let is_due = view.now >= retry.at && old.is(Lifecycle::Standby);
     let is_overdue = view.has_passed(view.settings.join_timeout, job.entered);

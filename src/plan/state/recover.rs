@@ -83,6 +83,7 @@ fn with_job(view: &View<'_>, mut state: State, old: Instance<'_>, node: &Node, i
         desired: intent.desired,
         already_unusable: Vec::new(),
         failed_drains: 0,
+        slot_unasked: false,
         started: intent.started,
         entered: view.now,
         stage: stage(view, old, node, intent.method),

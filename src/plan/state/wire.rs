@@ -95,6 +95,7 @@ fn load_job(stored: &Replacement, notes: JobNotes) -> Result<Job, UnreadableReco
         desired,
         already_unusable,
         failed_drains,
+        slot_unasked: notes.slot_unasked,
         started,
         entered,
         stage,
@@ -203,6 +204,7 @@ fn store_job(job: &Job) -> Replacement {
 fn note_job(job: &Job) -> JobNotes {
     JobNotes {
         cause: job.cause,
+        slot_unasked: job.slot_unasked,
         entered: (job.entered != job.last_sent()).then_some(job.entered),
         first_termination: match job.stage.removal() {
             Some(Removal::Terminating(sent)) => Some(sent.first),
