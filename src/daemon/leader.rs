@@ -23,7 +23,7 @@ use crate::{
 /// The default pace of calls to AWS.
 pub const CALLS_PER_SECOND: NonZeroU32 = NonZeroU32::new(20).unwrap();
 
-/// Once a pass has been reading for this long, the forced drains that passes began no longer wait for it.
+/// Once a pass has been reading or writing for this long, the forced drains that passes began no longer wait for it.
 const STALLED: SignedDuration = seconds(2);
 
 pub struct Leader<C, K, T, Q, A> {
@@ -121,15 +121,15 @@ async fn keep_passing<C: Cloud, K: Cluster + Store, T: Clock>(
             }
             continue;
         }
-        let watch = async {
-            clock.sleep_until(later(began, STALLED)).await;
+        let watch = async || {
+            clock.sleep_until(later(clock.now(), STALLED)).await;
             drains.take_over();
             pending().await
         };
-        let Some(planned) = unless(stop.clone(), unless(watch, passes.plan())).await.flatten() else { break };
+        let Some(planned) = unless(stop.clone(), unless(watch(), passes.plan())).await.flatten() else { break };
         let fault = match planned {
             Ok(planned) => {
-                passes.act(planned, is_stopping).await;
+                unless(watch(), passes.act(planned, is_stopping)).await;
                 counter.inspect(|counter| counter.count(&passes.memory.snapshot, clock.now(), audience));
                 None
             }

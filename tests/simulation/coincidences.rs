@@ -598,3 +598,21 @@ fn a_lower_desired_whose_reply_hangs_is_not_written_again_over_the_autoscalers_r
         assert_eq!(scene.group(|group| group.desired), 3);
     }
 }
+
+#[test]
+fn a_forced_drain_that_a_new_leader_inherits_goes_on_while_the_groups_writes_hang() {
+    let mut scene = Scene::new(nodes(Shape::Mixed(Split::ALL_SPOT), 3), use_spot());
+    scene.wait(40);
+    let warned = scene.instances().remove(0);
+    scene.change(|world| world.cluster.change_workloads(|workload| workload.budget = Some(0)));
+    scene.obstruct(0, Effect::Denied, &[Call::EnterStandby]);
+    scene.change(|world| world.warn(&warned));
+    scene.wait(10);
+    scene.kill_daemon(1);
+    scene.end_obstructions();
+    scene.obstruct(0, Effect::Hangs, Call::AWS_WRITES);
+    scene.wait(6);
+    scene.change(|world| world.cluster.change_workloads(|workload| workload.budget = None));
+    scene.wait(12);
+    assert_eq!(scene.sim.world.look().cluster.pods_on(&warned), 0);
+}
