@@ -29,8 +29,8 @@ pub enum Write {
     NeedsProtection,
     Protect(Vec<InstanceId>),
     Desired(u32),
-    /// Desired, or a termination that AWS answers with a launch, was sent and does not show yet. Until it does, the group
-    /// as it was read is nothing to base launch settings on, and desired sent again could overwrite somebody else's.
+    /// Desired, or a write that AWS answers with a launch, was sent and does not show yet. Until it does, the group as
+    /// it was read is nothing to base launch settings on, and desired sent again could overwrite somebody else's.
     DesiredUnseen,
     Max(u32),
     Launch(Box<LaunchChange>),

@@ -95,7 +95,7 @@ fn is_overtaken(at: Situation<'_>, job: &Job, old: Instance<'_>) -> bool {
 #[cfg(test)]
 mod tests {
     use crate::{
-        model::{Phase, later, minutes},
+        model::{Fault, FaultKind, Phase, later, minutes},
         plan::{
             fixture::{NOW, Scene, at, awaiting, labels, mixed, writes},
             state::{Job, Removal, Retry, Sent, Stage, Standby, Surge, Undo},
@@ -171,6 +171,17 @@ mod tests {
         for (cordon, evicts) in [("draining", true), ("cordoned", false)] {
             let decision = scene(DRAINING, 5, &format!("a:standby:busy:{cordon} b c:spot")).decide();
             assert_eq!(decision.operations().any(|it| it.to_string().starts_with("evict")), evicts, "{cordon}");
+        }
+    }
+
+    #[test]
+    fn a_split_stays_while_its_standby_may_yet_show_and_cannot_be_sent_again() {
+        for (seconds, goes_back) in [(3, false), (15, true)] {
+            let job =
+                Job { stage: Stage::Standby(Standby::Entering { sent: at(NOW - seconds) }), ..awaiting("a", &[], 2) };
+            let scene = Scene::new(2, "a b").launching(mixed(0, 100), mixed(1, 0)).with_job(job);
+            let scene = scene.with_unreadable_hooks(Fault::new(FaultKind::Transient, "throttled"));
+            assert_eq!(writes(&scene.decide()).iter().any(|write| write.starts_with("set on-demand base")), goes_back);
         }
     }
 

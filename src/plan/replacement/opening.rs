@@ -5,7 +5,7 @@ use crate::{
     model::{Market, Reason, Setback},
     plan::{
         admission::{Gate, clear_for_change},
-        effects::Effects,
+        effects::{Effects, Write},
         situation::Situation,
         state::{Job, Stage},
         view::Instance,
@@ -21,17 +21,19 @@ pub fn pursue(gate: &Gate<'_>, job: Job, old: Instance<'_>, send: Send) -> Next 
     // A split written before a crash may have drawn the new node already, so a new process tries before it gives up.
     let is_overdue = view.has_had_a_try() && view.now >= job.deadline(view.settings);
     let cancelled = is_too_late(gate, old).then_some(Setback::Cancelled);
+    // A write that was sent may yet show, and the split that went with it must stay until then.
+    let may_yet_show = !view.is_past_read_lag(job.last_sent());
+    let unseen = (may_yet_show && view.has_split()).then_some(Write::DesiredUnseen);
     match cancelled.or_else(|| cause_to_abandon(gate, &job)).or(is_overdue.then_some(Setback::JoinTimeout)) {
-        Some(setback) if view.is_past_read_lag(job.last_sent()) => undo::abandon(gate, &job, setback),
-        // A write that was sent may yet show.
-        Some(_) => Next::in_progress(view, job),
+        Some(_) if may_yet_show => Next::in_progress(view, job).with(unseen),
+        Some(setback) => undo::abandon(gate, &job, setback),
         // We may have crashed after storing the record and before adding the drain hook, so check for it again.
         None => match if old.warned { Ok(Effects::none()) } else { clear_for_change(view) } {
             Ok(hook) => {
                 let (job, write) = send(gate.at, job, old);
                 Next::in_progress(view, job).with(hook).with(write)
             }
-            Err(refusal) => Next::in_progress(view, job).with(refusal.explain(old)),
+            Err(refusal) => Next::in_progress(view, job).with(refusal.explain(old)).with(unseen),
         },
     }
 }
