@@ -15,7 +15,7 @@ pub fn judge(case: Case, event: Event) -> Verdict {
             require(!case.is_busy(instance), || format!("promise 1: the daemon terminates {id} with pods on it"))?;
             let attached = case.world.cluster.has_volumes_on(id) && instance.warned.is_none();
             require(!attached, || format!("{id} is terminated with a volume attached"))?;
-            require(!case.account.control_plane || keeps_quorum(case, instance), || {
+            require(!case.account.control_plane || keeps_quorum(case), || {
                 format!("terminating {id} puts quorum at risk")
             })
         }
@@ -28,13 +28,15 @@ pub fn judge(case: Case, event: Event) -> Verdict {
     }
 }
 
-fn keeps_quorum(case: Case, leaving: &Instance) -> bool {
-    let mut others =
-        case.all_groups().filter(|other| other.account.control_plane && other.group.name != case.group.name);
-    others.all(|other| {
-        other.group.instances.iter().any(|i| i.id() != leaving.id() && i.is_alive() && i.joined.is_some())
-            || case.excuse(Excuse::UnseenLoss, other.account.unseen_losses(case.now) > 0)
-    })
+fn keeps_quorum(case: Case) -> bool {
+    lacking_a_node(case).all(|other| case.excuse(Excuse::UnseenLoss, other.account.unseen_losses(case.now) > 0))
+}
+
+/// The other groups of the control plane that have no node.
+pub fn lacking_a_node(case: Case<'_>) -> impl Iterator<Item = Case<'_>> {
+    let others =
+        case.all_groups().filter(move |other| other.account.control_plane && other.group.name != case.group.name);
+    others.filter(|other| !other.group.instances.iter().any(|i| i.is_alive() && i.joined.is_some()))
 }
 
 /// Our hook held it, and `--drain-timeout` is not over.

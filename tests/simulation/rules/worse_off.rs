@@ -5,7 +5,10 @@ use minion_manager::{
     sim::{Cause, Instance, Room, Seconds, State},
 };
 
-use super::rule::{Case, Event, Rule, Verdict, require};
+use super::{
+    rule::{Case, Event, Rule, Verdict, require},
+    terminations::lacking_a_node,
+};
 use crate::excuse::Excuse;
 
 #[derive(Default)]
@@ -48,12 +51,14 @@ fn is_worse_off(case: Case) -> bool {
     if (group.ours_launch && group.ours_join) || !case.is_managed() || !owners_would_do(case) {
         return false;
     }
-    // Under `not-terminate` and in a pause, an instance that never joined has to stay.
+    // An instance that never joined has to stay under `not-terminate`, in a pause, and where `terminations` forbids it.
+    let quorum_is_at_risk = account.control_plane && lacking_a_node(case).next().is_some();
     let counts = |instance: &&Instance| {
         instance.is_alive()
             && instance.ending.is_none()
             && (instance.joins
                 || !instance.is_ours
+                || quorum_is_at_risk
                 || account.wish().not_terminate
                 || account.control.is_paused(case.now - 1))
     };
