@@ -4,7 +4,7 @@ use std::fmt;
 
 use itertools::Itertools;
 
-use super::{CopySpec, InstanceId, Launch, Marking, NodeName, PodId, Role, Source};
+use super::{CopySpec, Group, InstanceId, Launch, Marking, NodeName, PodId, Role, Source};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
@@ -46,6 +46,16 @@ pub struct Update {
     pub launch: Option<LaunchChange>,
     pub desired: Option<u32>,
     pub max: Option<u32>,
+}
+
+impl Update {
+    /// Whether the group has every number that this sets: somebody else may have written the same desired.
+    pub(crate) fn shows_on(&self, group: &Group) -> bool {
+        let split = |launch: &Launch| launch.mixed().map(|policy| policy.split);
+        self.desired.is_none_or(|desired| desired == group.desired)
+            && self.max.is_none_or(|max| max == group.max)
+            && self.launch.as_ref().is_none_or(|change| split(&change.to) == split(&group.launch))
+    }
 }
 
 /// Between two mixed policies, only the fields that differ are sent.

@@ -54,6 +54,16 @@ impl<'a> Situation<'a> {
         self.pending.moves_desired() || others.any(Job::is_resizing)
     }
 
+    /// While another job's standby may yet show, the split that went with it stays, and so could not follow desired.
+    pub fn split_awaits_a_standby(&self) -> bool {
+        let is_unseen = |job: &Job| {
+            job.is_starting()
+                && !self.view.is_past_read_lag(job.last_sent())
+                && self.view.fleet.get(&job.old).is_some_and(|old| old.is_counted())
+        };
+        self.view.has_split() && self.state.jobs.iter().any(is_unseen)
+    }
+
     /// A job that begins now. `market` is the new node's, and `aim` the group's chosen market.
     pub fn new_job(&self, old: Instance<'_>, stage: Stage, cause: Cause, market: Market, aim: Market) -> Job {
         let view = self.view;

@@ -136,8 +136,8 @@ mod tests {
             (&termination, FaultKind::Refused, true, true),
         ] {
             let attempts = [
-                Attempt { operation: split.clone(), result: Ok(()) },
-                Attempt { operation: write.clone(), result: Err(Fault::new(kind, "no")) },
+                Attempt { operation: split.clone(), result: Ok(()), was_sent: true },
+                Attempt { operation: write.clone(), result: Err(Fault::new(kind, "no")), was_sent: true },
             ];
             let done = Vec::from_iter(was_made.then(|| write.clone()));
             assert_eq!(has_left_split_ahead(&attempts, &done), is_ahead);

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     model::{
         Action, Annex, CloudWrite, Fault, FaultKind, InstanceId, Marking, Node, NodeName, Operation, Pod, Revision,
-        SignedDuration, Streak, Timestamp, doubling, later, minutes, seconds,
+        SignedDuration, Streak, Timestamp, Update, doubling, later, minutes, seconds,
     },
     plan::{self, GroupDecision, StoreChange},
 };
@@ -60,6 +60,8 @@ pub(super) struct Outcome {
 pub(super) struct Attempt {
     pub operation: Operation,
     pub result: Result<(), Fault>,
+    /// False if it was dropped before the call.
+    pub was_sent: bool,
 }
 
 impl Attempt {
@@ -128,12 +130,10 @@ impl<C: Cloud, K: Cluster + Store, T: Clock> Job<'_, C, K, T> {
     }
 
     async fn attempt(&self, operation: &Operation) -> Attempt {
-        let result = match (self.check_age(), self.standing_refusal(operation)) {
-            (Err(fault), _) => Err(fault),
-            (_, Some(refusal)) => Err(refusal.fault.clone()),
-            (Ok(()), None) => self.perform(operation).await,
-        };
-        Attempt { operation: operation.clone(), result }
+        let dropped = self.check_age().err().or_else(|| Some(self.standing_refusal(operation)?.fault.clone()));
+        let was_sent = dropped.is_none();
+        let result = if let Some(fault) = dropped { Err(fault) } else { self.perform(operation).await };
+        Attempt { operation: operation.clone(), result, was_sent }
     }
 
     async fn perform(&self, operation: &Operation) -> Result<(), Fault> {
@@ -155,18 +155,20 @@ impl<C: Cloud, K: Cluster + Store, T: Clock> Job<'_, C, K, T> {
     /// read while the reply is late.
     async fn write(&self, write: &CloudWrite) -> Result<(), Fault> {
         let call = self.ports.cloud.write(&self.plan.name, write);
-        match write.desired() {
-            Some(desired) => unless(self.until_it_shows(desired), call).await.unwrap_or(Ok(())),
-            None => call.await,
+        match write {
+            CloudWrite::Update(update) if update.desired.is_some() => {
+                unless(self.until_it_shows(update), call).await.unwrap_or(Ok(()))
+            }
+            _ => call.await,
         }
     }
 
-    async fn until_it_shows(&self, desired: u32) {
+    async fn until_it_shows(&self, update: &Update) {
         let Ports { cloud, clock, .. } = self.ports;
         loop {
             clock.sleep_until(later(clock.now(), LATE_REPLY)).await;
             let groups = cloud.groups(Selection::Named(std::slice::from_ref(&self.plan.name))).await;
-            if groups.iter().flatten().any(|group| group.desired == desired) {
+            if groups.iter().flatten().any(|group| update.shows_on(group)) {
                 return;
             }
         }
@@ -205,7 +207,7 @@ impl<C: Cloud, K: Cluster + Store, T: Clock> Job<'_, C, K, T> {
         })
     }
 
-    fn refusal(&self, Attempt { operation, result }: &Attempt) -> Option<Refusal> {
+    fn refusal(&self, Attempt { operation, result, .. }: &Attempt) -> Option<Refusal> {
         let fault = result.as_ref().err().filter(|fault| fault.kind.is_lasting())?;
         self.standing_refusal(operation).cloned().or_else(|| {
             let streak = self.earlier_refusal(operation).map(|refusal| refusal.streak);

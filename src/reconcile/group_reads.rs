@@ -27,7 +27,10 @@ impl<'a, T: Clock> GroupReads<'_, 'a, T> {
         read: impl AsyncFnOnce(&GroupName) -> Result<V, Fault> + 'a,
     ) {
         let (clock, now, name) = (self.clock, self.clock.now(), group.clone());
-        let is_brief = self.has_hung(&group, now) && self.memory.snapshot.groups.len() > 1;
+        let groups = &self.memory.snapshot.groups;
+        // The drain of an instance in a lifecycle hook needs these reads, and they may only be throttled.
+        let holds_an_instance = groups.get(&group).is_some_and(|observed| !observed.history.held.is_empty());
+        let is_brief = self.has_hung(&group, now) && groups.len() > 1 && !holds_an_instance;
         round.at_end(Box::new(move |memory| {
             if place(memory).get(&name).is_none() {
                 memory.standings.entry(name).or_default().read_hung = Some(now);

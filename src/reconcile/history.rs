@@ -18,7 +18,7 @@ pub(super) fn note(
 ) {
     let snapshot = &mut memory.snapshot;
     let writes =
-        || outcome.attempts.iter().filter_map(|Attempt { operation, result }| Some((operation.cloud()?, result)));
+        || outcome.attempts.iter().filter_map(|Attempt { operation, result, .. }| Some((operation.cloud()?, result)));
     writes().for_each(|(write, result)| forget_what_it_outdates(&mut snapshot.catalog, write, result.is_ok()));
     let Some(observed) = snapshot.groups.get_mut(&plan.name) else { return };
     let history = &mut observed.history;
@@ -76,11 +76,11 @@ fn note_exit(survey: &mut Survey, plan: &GroupDecision, outcome: &Outcome, done:
     }
 }
 
-/// A write of desired has not happened if AWS refused it, or if a step before it failed.
+/// A write of desired has not happened if AWS refused it, or if it was never sent.
 fn note_desired(survey: &mut Survey, plan: &GroupDecision, outcome: &Outcome, planned_at: Timestamp) {
     let sets_desired = |it: &&Operation| it.cloud().and_then(CloudWrite::desired).is_some();
     let Some(write) = plan.operations().find(sets_desired) else { return };
-    if outcome.attempts.iter().any(|it| it.operation == *write && !it.is_refused()) {
+    if outcome.attempts.iter().any(|it| it.operation == *write && it.was_sent && !it.is_refused()) {
         survey.desired_unwritten.remove(&plan.name);
     } else {
         survey.desired_unwritten.insert(plan.name.clone(), planned_at);

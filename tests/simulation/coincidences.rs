@@ -542,6 +542,18 @@ fn an_old_mark_does_not_make_the_autoscalers_raise_pass_for_ours() {
 }
 
 #[test]
+fn a_node_in_the_drain_hook_is_drained_though_the_budgets_cannot_be_read() {
+    let mut scene = Scene::new(nodes(Shape::Template, 2), use_spot());
+    scene.settles();
+    let before = scene.churn().1;
+    scene.change(|world| world.faults.budgets_unreadable = true);
+    let leaving = scene.instances().into_iter().find(|id| scene.sim.world.look().cluster.pods_on(id) > 0).unwrap();
+    scene.change(|world| world.remove(&leaving));
+    scene.wait(50);
+    assert!(scene.churn().1 > before);
+}
+
+#[test]
 fn a_warned_node_is_drained_though_the_budgets_cannot_be_read() {
     let mut scene = Scene::new(nodes(Shape::Mixed(Split::ALL_SPOT), 2), use_spot());
     scene.wait(40);

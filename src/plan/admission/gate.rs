@@ -159,6 +159,14 @@ mod tests {
     }
 
     #[test]
+    fn two_deferred_nodes_that_lost_their_new_nodes_do_not_wait_for_each_other() {
+        let unasked = |old, new| Job { slot_unasked: true, ..awaiting(old, &[new], 3) };
+        let scene = Scene::new(3, "a:standby b:standby c d:spot e:spot").on_our_spot_copy();
+        let jobs = scene.with_job(unasked("a", "d")).with_job(unasked("b", "e")).next_state().jobs;
+        assert_eq!(jobs.iter().filter(|job| job.is_draining()).count(), 1);
+    }
+
+    #[test]
     fn deferred_nodes_that_come_free_together_drain_within_both_limits() {
         for (max_surge, max_concurrent, drains) in [("1", 5, 1), ("2", 5, 2), ("3", 2, 2), ("3", 5, 3)] {
             let mut scene = Scene::new(3, "a:standby b:standby c:standby d:spot e:spot f:spot").on_our_spot_copy();

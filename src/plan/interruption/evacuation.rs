@@ -28,7 +28,10 @@ impl<'a> Evacuation<'a> {
         let pods = view.pods(Some(&node.name));
         // A failure to read this holds nothing up.
         let occupancy = view.workloads().occupancy(&node.name).ok().flatten();
-        let evictions = forced::to_evict(pods.unwrap_or_default(), occupancy.filter(|_| has_time));
+        let evictions: Vec<_> = match pods {
+            Some(pods) => forced::to_evict(pods, occupancy.filter(|_| has_time)).map(|pod| &pod.id).collect(),
+            None => occupancy.into_iter().flat_map(|node| forced::tenants_to_evict(node, has_time)).collect(),
+        };
         let reason = (!pods.is_some_and(drain::is_empty)).then(|| Reason::Draining(node.name.clone()));
         let marking = forced::marking(view.group.name.clone());
         let cordon =
@@ -36,7 +39,7 @@ impl<'a> Evacuation<'a> {
         Self {
             steps: cordon
                 .into_iter()
-                .chain(evictions.map(|pod| Action::Evict(pod.id.clone())))
+                .chain(evictions.into_iter().cloned().map(Action::Evict))
                 .map(Into::into)
                 .collect(),
             remaining: pods.map(|pods| safeguards::yet_to_leave(view, instance, pods, occupancy)),

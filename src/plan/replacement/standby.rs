@@ -68,7 +68,10 @@ fn ready_to_drain(gate: &Gate<'_>, job: Job, old: Instance<'_>) -> Next {
         Err(Refusal::Workloads(obstruction)) if undo::is_due(at, &obstruction, is_overdue) => {
             return undo::give_up_on_workloads(gate, job, *obstruction);
         }
-        Err(refusal) if !is_overdue => return Next::in_progress(view, job).with(refusal.explain(old)),
+        // A slot that came unasked goes back at once, or two such jobs would each wait for the other's.
+        Err(refusal) if !is_overdue && !job.slot_unasked => {
+            return Next::in_progress(view, job).with(refusal.explain(old));
+        }
         verdict => verdict,
     };
     let job = assign::accept_other_market(at, job);

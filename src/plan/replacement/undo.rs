@@ -149,7 +149,8 @@ pub fn after_loss(view: &View<'_>, job: Job, before: u32) -> Next {
 fn send_exit(at: Situation<'_>, job: Job, old: Instance<'_>) -> Next {
     let (view, fleet) = (at.view, &at.view.fleet);
     let can_exit = old.is(Lifecycle::Standby) && !old.is_dead() && !old.warned && !view.group.traits.launch_suspended;
-    if !can_exit || view.split_is_unknown() || at.another_is_resizing(Some(&job)) || !at.pending.standby.is_empty() {
+    let split_cannot_follow = view.split_is_unknown() || at.split_awaits_a_standby();
+    if !can_exit || split_cannot_follow || at.another_is_resizing(Some(&job)) || !at.pending.standby.is_empty() {
         return wait(view, job);
     }
     // The split must follow at once, and AWS may refuse that during an instance refresh.
@@ -191,10 +192,11 @@ pub fn lowering_desired(at: Situation<'_>, job: Job, lower: Lower) -> Next {
     // A pending instance cannot be protected, and may be a node by the time that AWS picks it.
     let is_exposed = (at.capacity.new_nodes(&job).chain(fleet.get(&job.old)))
         .any(|instance| instance.is(Lifecycle::Pending) && !instance.member.protected);
-    let split_is_unknown = view.group.launch.mixed().is_some() && fleet.unlisted.is_some();
+    let split_cannot_follow =
+        (view.group.launch.mixed().is_some() && fleet.unlisted.is_some()) || at.split_awaits_a_standby();
     if lower.sent.is_some_and(|sent| !view.is_past_read_lag(sent)) {
         wait(view, job).with(Write::DesiredUnseen)
-    } else if (is_exposed || split_is_unknown) && view.now < job.deadline(view.settings) {
+    } else if (is_exposed || split_cannot_follow) && view.now < job.deadline(view.settings) {
         wait(view, job)
     } else {
         let stage = job.stage.undoing(Undo::LoweringDesired(Lower { sent: Some(view.now), ..lower }));
@@ -237,7 +239,7 @@ fn retire_spares(at: Situation<'_>, job: &Job) -> Effects {
 mod tests {
     use super::*;
     use crate::plan::{
-        fixture::{Scene, at, awaiting, mixed, writes},
+        fixture::{NOW, Scene, at, awaiting, job, mixed, writes},
         state::{Standby, Surge},
     };
 
@@ -266,6 +268,17 @@ mod tests {
         for (members, returns) in [("a:standby b c:spot", true), ("a:standby b c:unlisted", false)] {
             let job = Job { stage: Stage::Standby(Standby::Undoing(Undo::Preparing)), ..awaiting("a", &["c"], 2) };
             let scene = Scene::new(2, members).launching(mixed(0, 100), mixed(1, 0)).with_job(job);
+            assert_eq!(writes(&scene.decide()).contains(&"return a to service".into()), returns);
+        }
+    }
+
+    #[test]
+    fn no_node_returns_to_a_mixed_group_while_another_nodes_standby_may_yet_show() {
+        for (sent, returns) in [(NOW - 2, false), (NOW - 15, true)] {
+            let undone = Job { stage: Stage::Standby(Standby::Undoing(Undo::Preparing)), ..awaiting("a", &[], 2) };
+            let starting = job("b", Stage::Standby(Standby::Entering { sent: at(sent) }));
+            let scene = Scene::new(2, "a:standby b").launching(mixed(0, 100), mixed(0, 0));
+            let scene = scene.tagged("/not-terminate", "true").with_job(undone).with_job(starting);
             assert_eq!(writes(&scene.decide()).contains(&"return a to service".into()), returns);
         }
     }
