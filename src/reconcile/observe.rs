@@ -18,8 +18,8 @@ use super::{
 };
 use crate::{
     model::{
-        Fault, FaultKind, Group, GroupName, Held, History, InstanceId, Lifecycle, News, Observed, SignedDuration,
-        Snapshot, TAG, Timestamp, clusters_named, later, some_of,
+        Cursor, Fault, FaultKind, Group, GroupName, Held, History, InstanceId, Lifecycle, News, Observed,
+        SignedDuration, Snapshot, TAG, Timestamp, clusters_named, later, some_of,
     },
     plan::NEVER_JOINED_MEMORY,
 };
@@ -205,6 +205,7 @@ pub(super) fn ask_for_machines<'a>(
 ) {
     let Memory { snapshot, settings, .. } = memory;
     let members = || snapshot.groups.values().filter(|it| it.fresh).flat_map(|it| &it.group.members);
+    let mut nodes = Cursor::new(&snapshot.nodes);
     let unknown = members().filter(|member| match (member.lifecycle, snapshot.machines.get(&member.id)) {
         (Lifecycle::Leaving, _) => false,
         (Lifecycle::Standby, _) | (_, None) => true,
@@ -212,7 +213,7 @@ pub(super) fn ask_for_machines<'a>(
             let overdue = now.duration_since(machine.launched).saturating_sub(settings.join_timeout);
             machine.alive
                 && (SignedDuration::ZERO..NEVER_JOINED_MEMORY).contains(&overdue)
-                && !snapshot.nodes.contains_key(&member.id)
+                && nodes.get(&member.id).is_none()
         }
     });
     let mut wanted: Vec<InstanceId> = unknown.map(|member| member.id.clone()).collect();

@@ -151,7 +151,11 @@ impl State {
 
     /// The indices of the instance's group, and of the instance in it.
     pub fn locate(&self, id: &InstanceId) -> Option<(usize, usize)> {
-        let position = |group: &ScalingGroup| group.instances.iter().position(|instance| instance.id() == id);
+        // Instances are listed as they were launched, which is nearly always the order of their ids.
+        let position = |ScalingGroup { instances, .. }: &ScalingGroup| {
+            let found = instances.binary_search_by_key(&id, Instance::id).ok();
+            found.or_else(|| instances.iter().position(|instance| instance.id() == id))
+        };
         self.groups.iter().enumerate().find_map(|(index, group)| Some((index, position(group)?)))
     }
 }

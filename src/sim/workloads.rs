@@ -46,7 +46,8 @@ impl State {
 
     pub(super) fn occupancy(&self, node: &NodeName) -> Option<Occupancy> {
         let id = Cluster::instance_of(node);
-        let (group, instance) = self.members().find(|(_, instance)| *instance.id() == id)?;
+        let (group, index) = self.locate(&id)?;
+        let instance = &self.groups[group].instances[index];
         let tenants = self.cluster.pods.iter().filter(|pod| pod.is_on(&id)).map(|pod| self.tenant(pod, node)).collect();
         Some(Occupancy { host: self.host(group, instance)?, tenants })
     }

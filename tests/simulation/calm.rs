@@ -65,8 +65,16 @@ pub fn reach_and_stay(run: &mut Run, cheap: bool) {
             run.sim.run_for(QUIET);
         }
     }
-    if !outlast_obstructions(run, cheap) || !reach(run, |run| ending::flaw(run, cheap), "the wish is never reached") {
+    let reach_wish = |run: &mut Run| reach(run, |run| ending::flaw(run, cheap), "the wish is never reached");
+    if !outlast_obstructions(run, cheap) || !reach_wish(run) {
         return;
+    }
+    // What an operator has just cleared is a change, which the daemon may answer.
+    while run.groups().any(|at| run.sim.now() - run.account(at).touched_at() < REACTION) {
+        run.sim.run_for(REACTION);
+        if !reach_wish(run) {
+            return;
+        }
     }
     // A last write may be repeated while reads lag behind it.
     run.sim.run_for(12);

@@ -74,8 +74,8 @@ fn is_resizing(at: Situation<'_>) -> bool {
     let keeps_surplus = since.is_some_and(|since| view.has_passed(view.settings.join_timeout, *since));
     at.capacity.shortfall.real > 0
         || fleet.counted().any(|instance| {
-            let is_kept = if instance.member.protected { at.is_protected_by_owner(instance) } else { keeps_surplus };
-            let may_be_scaled_in = instance.weight() <= fleet.surplus() && !is_kept;
+            let is_kept = || if instance.member.protected { at.is_protected_by_owner(instance) } else { keeps_surplus };
+            let may_be_scaled_in = instance.weight() <= fleet.surplus() && !is_kept();
             instance.warned
                 || may_be_scaled_in
                 || (at.view.is_joining(instance) && !at.state.jobs.is_new(instance.id()))

@@ -104,7 +104,7 @@ pub fn nodes<'a>(at: Situation<'a>, goal: &Goal, balance: Balance) -> Vec<Due<'a
     let is_covered = |instance: &Instance<'_>| is_covered(goal, instance);
     due.retain(|Due { instance, cause }| !(*cause == Cause::Market && instance.is_on_demand() && is_covered(instance)));
     // Nodes that must go anyway come first, so that a change of market and of type replaces each node once.
-    due.sort_by_key(|Due { instance, cause }| {
+    due.sort_by_cached_key(|Due { instance, cause }| {
         let has_run_jobs = instance.node.is_some_and(|node| state.notes.workloads.jobs_since.contains_key(&node.name));
         let passed_over = state.passed_over.iter().position(|id| id == instance.id());
         (

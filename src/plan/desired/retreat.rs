@@ -14,7 +14,7 @@ use crate::{
         situation::Situation,
         stand_ins::bars,
         state::{Memo, ownership},
-        timing::{LONGEST_BACKOFF, NEVER_JOINED_MEMORY},
+        timing::LONGEST_BACKOFF,
         view::Instance,
     },
 };
@@ -153,15 +153,10 @@ fn never_joined<'a>(at: Situation<'a>, goal: &Goal) -> Vec<Instance<'a>> {
             && !instance.warned
             && !instance.is_dead()
             && instance.has_lived(now, timeout)
-            && (is_young_enough_to_tell(at, *instance) || at.state.notes.given_up.contains(instance.id()))
+            && (at.view.may_never_have_joined(*instance) || at.state.notes.given_up.contains(instance.id()))
             && !at.state.jobs.names(instance.id())
     };
     at.view.fleet.iter().filter(has_failed).filter(|instance| is_ours(at, goal, *instance)).collect()
-}
-
-/// An older instance without a node may have had one that somebody deleted.
-fn is_young_enough_to_tell(at: Situation<'_>, instance: Instance<'_>) -> bool {
-    !instance.has_lived(at.view.now, at.view.settings.join_timeout.saturating_add(NEVER_JOINED_MEMORY))
 }
 
 /// The latest launch from our settings that became a node.
@@ -196,7 +191,7 @@ pub fn note_unjoined<'a>(at: Situation<'a>) -> Effects {
     // What came since the last read may be from the settings that it showed.
     let mut launches = view.stored.and_then(|record| record.expected.first()).into_iter().chain([&view.group.launch]);
     let has_our_policy = at.state.launches.original.mixed().is_none() && launches.any(|it| it.mixed().is_some());
-    let is_new = |it: Instance<'a>| has_our_policy && is_young_enough_to_tell(at, it);
+    let is_new = |it: Instance<'a>| has_our_policy && at.view.may_never_have_joined(it);
     let unjoined = view.fleet.counted().filter(|it| it.node.is_none() && (noted.contains(it.id()) || is_new(*it)));
     let unjoined: BTreeSet<_> = unjoined.map(|instance| instance.id().clone()).collect();
     (unjoined != *noted).then_some(Memo::Unjoined(unjoined)).into()

@@ -95,7 +95,7 @@ fn project(at: Situation<'_>, wanted: Option<u32>) -> Projection {
     // AWS is about to scale in. It should take on-demand instances where they are too many, or where it launched them
     // on a split that we had no time to correct and our protection shields all the others.
     let is_shielded = fleet.counted().any(|instance| at.state.protected.contains_key(instance.id()));
-    let floor = if is_shielded { 0 } else { target_being_met(at).or(wanted).unwrap_or(on_demand) };
+    let floor = if is_shielded { 0 } else { kept_by_a_scale_in(at, wanted.unwrap_or(on_demand)) };
     let mut surplus = capacity.saturating_sub(desired);
     for instance in staying.iter().filter(|instance| instance.is_on_demand() && !instance.member.protected) {
         let will_be_protected = pending.needs_protection && instance.node.is_some();
@@ -107,12 +107,16 @@ fn project(at: Situation<'_>, wanted: Option<u32>) -> Projection {
     Projection { desired, on_demand, spot }
 }
 
-/// The on-demand capacity that AWS keeps, if it may take a surplus before another split could reach it.
-fn target_being_met(at: Situation<'_>) -> Option<u32> {
+/// The on-demand capacity that is left once AWS has taken a surplus, which it may do before another split reaches it.
+fn kept_by_a_scale_in(at: Situation<'_>, wanted: u32) -> u32 {
     let (group, fleet) = (at.view.group, &at.view.fleet);
-    let is_due =
-        fleet.surplus() > 0 && !at.pending.moves_desired() && !fleet.iter().any(|it| it.is(Lifecycle::Pending));
-    group.launch.mixed().filter(|_| is_due).map(|policy| policy.split.on_demand(group.desired))
+    let policy = group.launch.mixed().filter(|_| fleet.surplus() > 0 && !at.pending.moves_desired());
+    match policy.map(|policy| policy.split.on_demand(group.desired)) {
+        None => wanted,
+        // It waits for its launch. A higher base that came too late would still draw another.
+        Some(target) if fleet.iter().any(|it| it.is(Lifecycle::Pending)) => target.min(wanted),
+        Some(target) => target,
+    }
 }
 
 /// Old on-demand nodes that still count, because they serve behind a load balancer until the new ones do.
@@ -172,6 +176,10 @@ mod tests {
             // AWS takes the spot node for the split that it has, unless it still waits for its launch.
             (scene(2, "a b c:spot"), Some((2, 0))),
             (scene(2, "a b:pending c:spot"), Some((1, 0))),
+            (
+                scene(2, "a b:pending c:spot").launching(mixed(0, 100), mixed(1, 0)).tagged("/on-demand-base", "2"),
+                Some((1, 0)),
+            ),
         ] {
             scene.with_goal(|at, goal| assert_eq!(next(at, Some(goal)).0.map(|it| (it.base, it.percent)), split));
         }

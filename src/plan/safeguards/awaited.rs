@@ -1,6 +1,6 @@
 //! The wait for the successors of evicted pods, and forgetting what no longer matters.
 
-use std::collections::BTreeSet;
+use std::{cell::LazyCell, collections::BTreeSet};
 
 use itertools::Itertools;
 
@@ -45,13 +45,10 @@ pub fn follow(at: Situation<'_>, mode: &Mode) -> Effects {
         return Effects::none();
     }
     let mut notes = at.state.notes.workloads.clone();
-    let members: BTreeSet<_> = at.view.fleet.iter().map(|instance| instance.name()).collect();
-    let is_leaving = |node: &NodeName| {
-        let is_taken =
-            at.view.fleet.iter().any(|it| (it.warned || it.member.lifecycle.is_ending()) && it.name() == *node);
-        is_taken || at.state.jobs.iter().any(|job| job.node.as_ref() == Some(node))
-    };
-    notes.drains.retain(|node, _| is_leaving(node));
+    let members = LazyCell::new(|| at.view.fleet.iter().map(|instance| instance.name()).collect::<BTreeSet<_>>());
+    let taken = at.view.fleet.iter().filter(|it| it.warned || it.member.lifecycle.is_ending()).map(|it| it.name());
+    let leaving: BTreeSet<_> = taken.chain(at.state.jobs.iter().filter_map(|job| job.node.clone())).collect();
+    notes.drains.retain(|node, _| leaving.contains(node));
     notes.jobs_since.retain(|node, _| members.contains(node));
     notes.returners.retain(|node, _| members.contains(node));
     if mode.is_untagged() {

@@ -2,8 +2,8 @@
 
 use crate::{
     model::{
-        CopyName, Group, InstanceId, Lifecycle, Machine, Market, Member, Node, NodeName, Platform, Purpose, Record,
-        Role, Settings, SignedDuration, Timestamp,
+        CopyName, Cursor, Group, InstanceId, Lifecycle, Machine, Market, Member, Node, NodeName, Platform, Purpose,
+        Record, Role, Settings, SignedDuration, Timestamp,
     },
     plan::decision::Inputs,
 };
@@ -39,8 +39,9 @@ pub struct Instance<'a> {
 impl<'a> Fleet<'a> {
     pub fn new(inputs: &Inputs<'a>, group: &'a Group, record: Option<&Record>) -> Self {
         let snapshot = inputs.snapshot;
+        let mut nodes = Cursor::new(&snapshot.nodes);
         let join = |member: &'a Member| {
-            let (machine, node) = (snapshot.machines.get(&member.id), snapshot.nodes.get(&member.id));
+            let (machine, node) = (snapshot.machines.get(&member.id), nodes.get(&member.id));
             let mut instance = Instance { member, machine, node, warned: false, usable: false };
             instance.warned = snapshot.warnings.contains(&member.id)
                 || record.is_some_and(|record| record.warned.contains_key(&member.id))

@@ -14,6 +14,7 @@ use crate::{
     },
     plan::{
         decision::Inputs,
+        timing::NEVER_JOINED_MEMORY,
         timing::{FIRST_TRY, READ_LAG},
         workloads::{Known, Reader, Unknown},
     },
@@ -90,6 +91,12 @@ impl<'a> View<'a> {
     pub fn is_joining(&self, instance: Instance<'_>) -> bool {
         let set_aside = instance.node.is_some_and(|node| node.marks.flags.cordoned || node.doomed);
         !instance.is_serving() && !set_aside && !instance.has_lived(self.now, self.settings.join_timeout)
+    }
+
+    /// An older instance without a node may have had one that somebody deleted.
+    pub fn may_never_have_joined(&self, instance: Instance<'_>) -> bool {
+        let memory = self.settings.join_timeout.saturating_add(NEVER_JOINED_MEMORY);
+        instance.node.is_none() && !instance.has_lived(self.now, memory)
     }
 
     /// None while unknown; Some(None) if it does not exist.

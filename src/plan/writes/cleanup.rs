@@ -48,9 +48,19 @@ pub fn tidy(at: Situation<'_>, mode: &Mode) -> Tidying {
             let (hook, copies) = (remove_hook(at), delete_unused_copies(at, matches!(mode, Mode::Untagged)));
             let effects =
                 Effects::of((!is_restored()).then_some(Reason::NotReleased)).and(hook.effects).and(copies.effects);
-            Tidying { effects, is_done: is_restored() && hook.is_done && copies.is_done }
+            let is_needed = matches!(mode, Mode::Untagged) && shows_no_node_yet(at);
+            Tidying { effects, is_done: is_restored() && hook.is_done && copies.is_done && !is_needed }
         }
     }
+}
+
+/// Should the tag come back, only the record would tell that this is a group of nodes, and so that an instance which
+/// our settings launched and which never joins is ours to replace.
+fn shows_no_node_yet(at: Situation<'_>) -> bool {
+    let (view, fleet) = (at.view, &at.view.fleet);
+    view.stored.is_some()
+        && fleet.counted().all(|it| it.node.is_none())
+        && fleet.counted().any(|it| view.may_never_have_joined(it))
 }
 
 /// The owner's settings were sent and do not show, as when the right to write was missing. They are safe to send again.
@@ -124,7 +134,22 @@ pub fn after_deletion(cluster: &ClusterView<'_>, name: &GroupName) -> GroupDecis
 
 #[cfg(test)]
 mod tests {
-    use crate::plan::fixture::{NOW, Scene, at, writes};
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::{
+        model::TAG,
+        plan::fixture::{NOW, Scene, at, writes},
+    };
+
+    #[test]
+    fn an_untagged_group_keeps_its_record_while_its_only_instances_have_yet_to_join() {
+        for (members, is_deleted) in [("a", true), ("a:nodeless:age=60", false), ("a:nodeless:age=5000", true)] {
+            let mut scene = Scene::new(1, members).remembering(|state| state.hook = false);
+            Arc::make_mut(&mut scene.group().tags).remove(TAG);
+            assert_eq!(scene.decide().store == StoreChange::Delete, is_deleted, "{members}");
+        }
+    }
 
     #[test]
     fn without_a_record_no_copy_is_deleted_until_the_last_switch_would_show() {

@@ -1,9 +1,11 @@
 //! Which of our marks each node should bear.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
+
+use itertools::Itertools;
 
 use crate::{
-    model::{Action, InstanceId, Intent, Marking, Role, Why},
+    model::{Action, Claim, Flags, InstanceId, Intent, Marking, Node, Role, Why},
     plan::{
         effects::{Effects, Write},
         situation::Situation,
@@ -21,7 +23,14 @@ type Part = (Role, bool);
 pub fn update(at: Situation<'_>, due: &[InstanceId], was_replacing: bool) -> Effects {
     let view = at.view;
     let (mut effects, mut taints) = (Effects::none(), 0);
-    for (id, part) in wanted(at, due, was_replacing) {
+    let mut wanted = wanted(at, due, was_replacing);
+    // In a large group most nodes only wait, and are marked so already.
+    for (id, node) in view.claimed() {
+        if is_marked_as_waiting(node) && wanted.get(id) == Some(&Some((Role::Waiting, false))) {
+            wanted.remove(id);
+        }
+    }
+    for (id, part) in wanted.into_iter().sorted_unstable_by_key(|(id, _)| *id) {
         let Some(node) = view.snapshot.nodes.get(id).filter(|_| !is_ending(at, id)) else { continue };
         let marking = part.map(|(role, draining)| Marking { group: view.group.name.clone(), role, draining });
         if node.marks.with(marking.as_ref()) == node.marks {
@@ -44,10 +53,15 @@ pub fn update(at: Situation<'_>, due: &[InstanceId], was_replacing: bool) -> Eff
     effects.and(unreadable.map(|instance| Why::UnreadableClaim(instance.name())).collect::<Effects>())
 }
 
+fn is_marked_as_waiting(Node { marks, .. }: &Node) -> bool {
+    let is_only_waiting = |claim: &Claim| claim.role == Role::Waiting && claim.set == Flags::default();
+    marks.waiting_taint && marks.claim.as_deref().is_some_and(is_only_waiting)
+}
+
 /// None for a node that is to lose our marks.
-fn wanted<'a>(at: Situation<'a>, due: &'a [InstanceId], was_replacing: bool) -> BTreeMap<&'a InstanceId, Option<Part>> {
+fn wanted<'a>(at: Situation<'a>, due: &'a [InstanceId], was_replacing: bool) -> HashMap<&'a InstanceId, Option<Part>> {
     let (jobs, fleet) = (&at.state.jobs, &at.view.fleet);
-    let mut wanted: BTreeMap<_, _> = at.view.claimed().iter().map(|(id, _)| (*id, None)).collect();
+    let mut wanted: HashMap<_, _> = at.view.claimed().iter().map(|(id, _)| (*id, None)).collect();
     // A trial that finds no spot taints nothing; between two replacements, the taints stay.
     let replacements = || jobs.iter().filter(|job| job.has_slot() && !job.is_discard());
     let is_moving_pods = replacements().any(|job| !job.new.is_empty() && !job.is_being_undone());
@@ -91,8 +105,6 @@ fn intent(at: Situation<'_>, job: &Job, protected_by_others: Option<Vec<Instance
 
 #[cfg(test)]
 mod tests {
-    use itertools::Itertools;
-
     use super::*;
     use crate::plan::fixture::{Scene, awaiting, labels};
 
