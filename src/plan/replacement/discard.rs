@@ -33,10 +33,12 @@ pub fn entering(at: Situation<'_>, job: Job, spare: Instance<'_>, sent: Timestam
     Next::in_progress(view, Job { stage, desired: at.capacity.owners_desired, ..job }).with(writes)
 }
 
-/// Whether the group's load balancer has no other Ready node.
+/// Whether the group's load balancer has no other Ready node. A node that is joining may be Ready before a write lands.
 pub fn is_last_target(view: &View<'_>, spare: Instance<'_>) -> bool {
-    let targets = view.fleet.counted().filter(|instance| instance.node.is_some_and(|node| node.ready));
-    view.group.traits.load_balanced && view.group.desired > 0 && targets.map(|target| target.id()).eq([spare.id()])
+    let is_ready = |instance: Instance<'_>| instance.node.is_some_and(|node| node.ready);
+    let has_another = || view.fleet.counted().any(|other| other.id() != spare.id() && is_ready(other));
+    let is_target = spare.is_counted() && (is_ready(spare) || view.is_joining(spare));
+    view.group.traits.load_balanced && view.group.desired > 0 && is_target && !has_another()
 }
 
 #[cfg(test)]
@@ -55,6 +57,16 @@ mod tests {
             let mut scene = spare(Discard::Entering { sent: at(0) }, 1, members);
             scene.group().traits.load_balanced = true;
             assert_eq!(scene.next_state().jobs.iter().map(|job| job.old.as_str()).collect::<String>(), set_aside);
+        }
+    }
+
+    #[test]
+    fn a_joining_spare_stays_while_the_load_balancer_has_no_ready_node() {
+        for (balanced, goes) in [(false, true), (true, false)] {
+            let mut scene =
+                spare(Discard::Entering { sent: at(0) }, 1, "a:spot:nodeless:age=30 b:spot:nodeless:age=30");
+            scene.group().traits.load_balanced = balanced;
+            assert_eq!(writes(&scene.decide()).iter().any(|write| write.ends_with("in standby")), goes);
         }
     }
 
