@@ -23,6 +23,9 @@ const PATIENCE: Seconds = 4 * 3600;
 /// Long enough for every reaction of AWS's and for two passes of the daemon's.
 const QUIET: Seconds = 100;
 
+/// One for each group. A daemon that keeps making work for the operator must fail.
+const MOST_CLEARINGS: usize = 3;
+
 pub fn settle(run: &mut Run, rng: &mut Rng) {
     let cheap = chance(rng, 88);
     for at in run.groups() {
@@ -70,7 +73,10 @@ pub fn reach_and_stay(run: &mut Run, cheap: bool) {
         return;
     }
     // What an operator has just cleared is a change, which the daemon may answer.
-    while run.groups().any(|at| run.sim.now() - run.account(at).touched_at() < REACTION) {
+    for _ in 0..MOST_CLEARINGS {
+        if run.groups().all(|at| run.sim.now() - run.account(at).touched_at() >= REACTION) {
+            break;
+        }
         run.sim.run_for(REACTION);
         if !reach_wish(run) {
             return;

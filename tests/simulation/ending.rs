@@ -82,10 +82,12 @@ fn not_the_owners(case: Case) -> Option<&'static str> {
     let is_within_leeway = |ours: u32, theirs| case.ledger.excuses.cover(ours.abs_diff(theirs), account.sizes.leeway());
     let is_room_used = case.excuse(Excuse::RoomUsed, group.max > account.sizes.max && group.max == group.desired);
     let has_hook = group.hooks.ours && account.wish().market.is_none();
+    let record = record_of(case.world, &group.name);
+    let is_forgotten = account.record_lost_at.is_some() && !record.is_some_and(|record| record.hook);
     first([
         (!is_within_leeway(group.desired, account.sizes.desired()), "has another desired than the owner's"),
         (!is_room_used && !is_within_leeway(group.max, account.sizes.max), "has another max than the owner's"),
-        (has_hook && !case.excuse(Excuse::RecordLost, account.record_lost_at.is_some()), "has our hook and no tag"),
+        (has_hook && !case.excuse(Excuse::RecordLost, is_forgotten), "has our hook and no tag"),
     ])
 }
 
