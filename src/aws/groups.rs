@@ -120,6 +120,8 @@ fn group(group: &AutoScalingGroup, element: Option<Node<'_, '_>>) -> Result<Grou
     let mut members: Vec<_> = group.instances().iter().filter_map(|it| member(it).transpose()).try_collect()?;
     // Spare capacity would take a megabyte in the largest cluster.
     members.shrink_to_fit();
+    // In this order a pass finds their nodes without searching.
+    members.sort_unstable_by(|a, b| a.id.cmp(&b.id));
     Ok(Group {
         name: group.auto_scaling_group_name().ok_or("name")?.into(),
         tags: Arc::new(tags(group)),

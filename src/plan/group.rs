@@ -100,6 +100,9 @@ fn remember(view: &View<'_>) -> Remembered {
                 Remembered { state, effects: Notice::RecordRebuilt.into(), keeping: Keeping::Always }
             }
             Recovery::Unknown => untouched(interruption::serve_without_record(view)),
+            Recovery::Unlisted(id) => {
+                untouched(Effects::of(Reason::InstanceUnknown(id)).and(interruption::serve_without_record(view)))
+            }
         },
     }
 }

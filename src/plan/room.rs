@@ -21,12 +21,8 @@ pub fn under_max(at: Situation<'_>, desired: u32) -> Effects {
 /// What goes with any write that gives AWS a reason to launch, or brings a node back. With weights, what comes can leave
 /// the group a whole node above desired.
 pub fn expect_overshoot(at: Situation<'_>) -> Effects {
-    let group = at.view.group;
-    let overrides = group.launch.mixed().map_or(&[][..], |policy| &policy.overrides);
-    let has_weights = group.traits.sized_by_attribute
-        || overrides.iter().any(|entry| entry.weight.is_some_and(|weight| weight > 1))
-        || group.members.iter().any(|member| member.weight > 1);
-    has_weights
+    at.view
+        .has_weights()
         .then(|| Effects::of(Memo::Overshoot(Some(at.capacity.owners_desired))).and(Write::NeedsProtection))
         .into()
 }

@@ -4,7 +4,7 @@ use super::{
     capacity::Capacity,
     effects::Effects,
     pending::Pending,
-    state::{Job, Memo, Stage, State, ownership},
+    state::{Job, Memo, Removal, Stage, State, ownership},
     timing::LATEST_SHOWING,
     view::{Instance, View},
 };
@@ -54,11 +54,14 @@ impl<'a> Situation<'a> {
         self.pending.moves_desired() || others.any(Job::is_resizing)
     }
 
-    /// While another job's standby may yet show, the split that went with it stays, and so could not follow desired.
-    pub fn split_awaits_a_standby(&self) -> bool {
+    /// While a job's standby or termination may yet show, the split that went with it stays, and cannot follow desired.
+    pub fn split_awaits_a_departure(&self) -> bool {
+        let sent = |job: &Job| match job.stage {
+            Stage::TerminateFirst(Removal::Terminating(sent)) => Some(sent.last),
+            _ => job.is_starting().then(|| job.last_sent()),
+        };
         let is_unseen = |job: &Job| {
-            job.is_starting()
-                && !self.view.is_past_read_lag(job.last_sent())
+            sent(job).is_some_and(|sent| !self.view.is_past_read_lag(sent))
                 && self.view.fleet.get(&job.old).is_some_and(|old| old.is_counted())
         };
         self.view.has_split() && self.state.jobs.iter().any(is_unseen)

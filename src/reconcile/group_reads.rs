@@ -6,7 +6,7 @@ use super::{
     ports::Clock,
     reads::{Place, Round, late, unless},
 };
-use crate::model::{Fault, GroupName, SignedDuration, Timestamp, later, seconds};
+use crate::model::{Fault, GroupName, Held, SignedDuration, Timestamp, later, seconds};
 
 const BRIEF_WAIT: SignedDuration = seconds(2);
 /// Then it gets a whole round again, in case its reads are only slow.
@@ -29,7 +29,9 @@ impl<'a, T: Clock> GroupReads<'_, 'a, T> {
         let (clock, now, name) = (self.clock, self.clock.now(), group.clone());
         let groups = &self.memory.snapshot.groups;
         // The drain of an instance in a lifecycle hook needs these reads, and they may only be throttled.
-        let holds_an_instance = groups.get(&group).is_some_and(|observed| !observed.history.held.is_empty());
+        let is_draining =
+            |held: &Held| !held.completed && now.duration_since(held.since) < self.memory.settings.drain_timeout;
+        let holds_an_instance = groups.get(&group).is_some_and(|it| it.history.held.values().any(is_draining));
         let is_brief = self.has_hung(&group, now) && groups.len() > 1 && !holds_an_instance;
         round.at_end(Box::new(move |memory| {
             if place(memory).get(&name).is_none() {

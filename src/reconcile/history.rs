@@ -69,7 +69,8 @@ pub(super) fn note(
 fn note_exit(survey: &mut Survey, plan: &GroupDecision, outcome: &Outcome, done: &[Operation]) {
     let is_exit = |operation: &&Operation| matches!(operation.cloud(), Some(CloudWrite::ExitStandby(_)));
     let Some(exit) = plan.operations().find(is_exit) else { return };
-    if done.contains(exit) || outcome.attempts.iter().any(|it| it.operation == *exit && !it.is_refused()) {
+    let may_have_happened = |it: &Attempt| it.operation == *exit && it.was_sent && !it.is_refused();
+    if done.contains(exit) || outcome.attempts.iter().any(may_have_happened) {
         survey.refused_exits.remove(&plan.name);
     } else if outcome.attempts.iter().any(Attempt::is_refused) {
         survey.refused_exits.insert(plan.name.clone());

@@ -551,6 +551,34 @@ fn a_node_in_the_drain_hook_is_drained_though_the_budgets_cannot_be_read() {
     scene.change(|world| world.remove(&leaving));
     scene.wait(50);
     assert!(scene.churn().1 > before);
+    scene.wait(brisk_settings().drain_timeout.as_secs());
+    assert!(!scene.group(|group| has(group, Lifecycle::Held)));
+}
+
+#[test]
+fn a_heavier_new_nodes_surplus_stays_protected_though_the_record_is_lost() {
+    let mut scene = lagging(behind_a_load_balancer(light(Split::ALL_ON_DEMAND, 3)), heavier(use_spot()));
+    scene.until_a_newcomer();
+    scene.wait(10);
+    scene.harm_record(0, None);
+    scene.wait(30);
+    assert!(scene.world().records.values().all(|it| it.record.as_ref().is_ok_and(|it| it.overshoot == Some(3))));
+    scene.calms_down();
+}
+
+#[test]
+fn a_lost_record_is_not_rebuilt_until_ec2_tells_which_instances_are_new() {
+    let mut scene = lagging(behind_a_load_balancer(nodes(MIXED, 2)), use_spot());
+    scene.until(|scene| scene.churn().1 > 0);
+    scene.set_room(Room::Dry);
+    scene.until(|scene| scene.group(|group| group.desired == 3));
+    scene.until(|scene| scene.group(|group| group.desired == 2));
+    scene.trouble_aws(Trouble::new(Effect::Throttled, &[Call::Instances]), 20);
+    scene.harm_record(0, None);
+    scene.sim.kill(1);
+    scene.wait(200);
+    assert!(scene.group(|group| group.desired >= 2));
+    scene.calms_down();
 }
 
 #[test]

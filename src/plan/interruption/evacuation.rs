@@ -1,7 +1,7 @@
 //! The drain of a node that AWS is taking. Only budgets hold a pod now, and the API server keeps those.
 
 use crate::{
-    model::{Action, Pod, Reason, Steps},
+    model::{Action, PodId, Reason, Steps},
     plan::{
         drain,
         effects::Effects,
@@ -14,7 +14,7 @@ pub struct Evacuation<'a> {
     /// The cordon, unless it is there already, and the evictions.
     pub steps: Steps,
     /// The pods that are still to go; None while unknown.
-    pub remaining: Option<Vec<&'a Pod>>,
+    pub remaining: Option<Vec<&'a PodId>>,
     /// The reason, and what is to be remembered.
     pub effects: Effects,
 }
@@ -32,6 +32,12 @@ impl<'a> Evacuation<'a> {
             Some(pods) => forced::to_evict(pods, occupancy.filter(|_| has_time)).map(|pod| &pod.id).collect(),
             None => occupancy.into_iter().flat_map(|node| forced::tenants_to_evict(node, has_time)).collect(),
         };
+        let remaining = match pods {
+            Some(pods) => {
+                Some(safeguards::yet_to_leave(view, instance, pods, occupancy).into_iter().map(|it| &it.id).collect())
+            }
+            None => occupancy.map(|node| node.tenants.iter().filter(|it| !it.stays).map(|it| &it.id).collect()),
+        };
         let reason = (!pods.is_some_and(drain::is_empty)).then(|| Reason::Draining(node.name.clone()));
         let marking = forced::marking(view.group.name.clone());
         let cordon =
@@ -42,7 +48,7 @@ impl<'a> Evacuation<'a> {
                 .chain(evictions.into_iter().cloned().map(Action::Evict))
                 .map(Into::into)
                 .collect(),
-            remaining: pods.map(|pods| safeguards::yet_to_leave(view, instance, pods, occupancy)),
+            remaining,
             effects: Effects::of(reason).and(occupancy.map(|it| safeguards::note_claims(view, instance, it))),
         }
     }

@@ -26,11 +26,11 @@ pub fn serve(view: &View<'_>, instance: Instance<'_>) -> Option<Effects> {
     let complete = CloudWrite::CompleteHook(id.clone()).into();
     match remaining {
         Some(pods) if pods.is_empty() && !awaits_volumes => {
-            steps.extend((!instance.is_dead()).then(|| Action::ConfirmEmpty(id.clone()).into()));
+            steps.extend((!instance.is_dead() && !is_overdue).then(|| Action::ConfirmEmpty(id.clone()).into()));
             steps.push(complete);
         }
         Some(pods) if is_overdue => {
-            effects.add(Notice::HookTimedOut { instance: id.clone(), pods: some_of(pods.iter().map(|pod| &pod.id)) });
+            effects.add(Notice::HookTimedOut { instance: id.clone(), pods: some_of(pods.into_iter()) });
             effects.add(Write::Urgent(vec![complete]));
         }
         _ if held.heartbeat.is_none_or(|last| view.has_passed(HEARTBEAT_INTERVAL, last)) => {

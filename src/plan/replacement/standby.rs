@@ -62,7 +62,7 @@ fn ready_to_drain(gate: &Gate<'_>, job: Job, old: Instance<'_>) -> Next {
     let is_overdue = view.now >= job.deadline(view.settings);
     let verdict = match gate.admit(Ask::Drain { job: &job, old }) {
         // Only another try can bring a node to that zone, unless another job is about to.
-        Err(Refusal::NoHome(blocker)) if is_overdue || at.state.jobs.len() == 1 => {
+        Err(Refusal::NoHome(blocker)) if is_overdue || job.slot_unasked || at.state.jobs.len() == 1 => {
             return undo::give_up_on_blocker(gate, job, old, *blocker);
         }
         Err(Refusal::Workloads(obstruction)) if undo::is_due(at, &obstruction, is_overdue) => {

@@ -149,7 +149,7 @@ pub fn after_loss(view: &View<'_>, job: Job, before: u32) -> Next {
 fn send_exit(at: Situation<'_>, job: Job, old: Instance<'_>) -> Next {
     let (view, fleet) = (at.view, &at.view.fleet);
     let can_exit = old.is(Lifecycle::Standby) && !old.is_dead() && !old.warned && !view.group.traits.launch_suspended;
-    let split_cannot_follow = view.split_is_unknown() || at.split_awaits_a_standby();
+    let split_cannot_follow = view.split_is_unknown() || at.split_awaits_a_departure();
     if !can_exit || split_cannot_follow || at.another_is_resizing(Some(&job)) || !at.pending.standby.is_empty() {
         return wait(view, job);
     }
@@ -193,7 +193,7 @@ pub fn lowering_desired(at: Situation<'_>, job: Job, lower: Lower) -> Next {
     let is_exposed = (at.capacity.new_nodes(&job).chain(fleet.get(&job.old)))
         .any(|instance| instance.is(Lifecycle::Pending) && !instance.member.protected);
     let split_cannot_follow =
-        (view.group.launch.mixed().is_some() && fleet.unlisted.is_some()) || at.split_awaits_a_standby();
+        (view.group.launch.mixed().is_some() && fleet.unlisted.is_some()) || at.split_awaits_a_departure();
     if lower.sent.is_some_and(|sent| !view.is_past_read_lag(sent)) {
         wait(view, job).with(Write::DesiredUnseen)
     } else if (is_exposed || split_cannot_follow) && view.now < job.deadline(view.settings) {

@@ -15,6 +15,8 @@ pub enum Recovery {
     Rebuilt(State),
     /// What would tell cannot be read.
     Unknown,
+    /// Only its launch time tells whether this instance is a replacement's new node.
+    Unlisted(InstanceId),
 }
 
 /// `blank` is the state of a group that we have never touched.
@@ -33,7 +35,10 @@ pub fn from_marks(view: &View<'_>, blank: State) -> Recovery {
     }
     for (id, node) in view.claimed() {
         match (node.marks.claim.as_ref().map(|claim| &claim.role), view.fleet.staying(id)) {
-            (Some(Role::Victim(intent)), Some(old)) => state = with_job(view, state, old, node, intent),
+            (Some(Role::Victim(intent)), Some(old)) => match view.fleet.unlisted {
+                Some(unlisted) => return Recovery::Unlisted(unlisted.clone()),
+                None => state = with_job(view, state, old, node, intent),
+            },
             (Some(Role::Keeper { original }), _) => {
                 state.launches.original = noted_original(state.launches.original, original);
             }
@@ -72,6 +77,8 @@ fn with_job(view: &View<'_>, mut state: State, old: Instance<'_>, node: &Node, i
     if intent.method == Method::Surge && old.is_counted() && is_stale {
         return state;
     }
+    // Its new node may be the heavier, and the surplus must then stay protected until we have retired it.
+    state.overshoot = state.overshoot.or(view.has_weights().then_some(intent.desired));
     state.jobs.push(Job {
         old: old.id().clone(),
         node: Some(node.name.clone()),

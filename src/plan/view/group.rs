@@ -87,6 +87,13 @@ impl<'a> View<'a> {
         instance.node.is_some_and(|node| Some(&node.name) == self.snapshot.own_node.as_ref())
     }
 
+    pub fn has_weights(&self) -> bool {
+        let overrides = self.group.launch.mixed().map_or(&[][..], |policy| &policy.overrides);
+        self.group.traits.sized_by_attribute
+            || overrides.iter().any(|entry| entry.weight.is_some_and(|weight| weight > 1))
+            || self.group.members.iter().any(|member| member.weight > 1)
+    }
+
     /// It is young and not usable, and nobody has cordoned it: it is still to be expected.
     pub fn is_joining(&self, instance: Instance<'_>) -> bool {
         let set_aside = instance.node.is_some_and(|node| node.marks.flags.cordoned || node.doomed);

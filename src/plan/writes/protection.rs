@@ -34,7 +34,10 @@ fn protect<'a>(at: Situation<'a>, mut ours: Ours) -> Effects {
     let (now, pending) = (at.view.now, at.pending);
     // An undo's split counts on its own spare going, and not on AWS taking an older instance that never joined.
     let is_undoing = at.state.jobs.any_is_being_undone();
-    let must_stay = |id| at.state.jobs.names(id) || (is_undoing && at.state.earlier_members.contains(id));
+    // The launch that a short group awaits may be too heavy, and a lighter instance have pods by the time AWS takes it.
+    let all_are_needed = at.state.overshoot.is_some() && at.view.fleet.short() > 0 && !pending.moves_desired();
+    let must_stay =
+        |id| all_are_needed || at.state.jobs.names(id) || (is_undoing && at.state.earlier_members.contains(id));
     let is_exposed = |it: &Instance<'a>| {
         it.is(Lifecycle::InService) && !at.is_protected(*it) && (it.node.is_some() || must_stay(it.id()))
     };
@@ -103,6 +106,13 @@ mod tests {
                 is_lifted
             );
         }
+    }
+
+    #[test]
+    fn a_joining_instance_is_protected_while_a_heavier_one_may_come() {
+        let scene = Scene::new(2, "a:spot:nodeless:age=20").on_our_spot_copy();
+        let scene = scene.remembering(|state| state.overshoot = Some(2));
+        assert!(scene.next_state().protected.contains_key(&"a".into()));
     }
 
     #[test]
