@@ -5,7 +5,7 @@ use super::{
     decision::{GroupDecision, Queued},
     desired::{self, Goal, Mode, mode, operator, retreat, shortage, trial},
     drain,
-    effects::Effects,
+    effects::{Effect, Effects},
     interruption, launch,
     progress::{Keeping, Progress},
     replacement::{self, Next, growth, overshoot, start, zones},
@@ -100,9 +100,11 @@ fn remember(view: &View<'_>) -> Remembered {
                 Remembered { state, effects: Notice::RecordRebuilt.into(), keeping: Keeping::Always }
             }
             Recovery::Unknown => untouched(interruption::serve_without_record(view)),
-            Recovery::Unlisted(id) => {
-                untouched(Effects::of(Reason::InstanceUnknown(id)).and(interruption::serve_without_record(view)))
-            }
+            Recovery::Unlisted(id) => untouched(
+                Effects::of(Reason::InstanceUnknown(id))
+                    .and(Effect::Busy)
+                    .and(interruption::serve_without_record(view)),
+            ),
         },
     }
 }

@@ -73,7 +73,7 @@ pub fn assess<'a>(snapshot: &'a Snapshot, plan: &'a GroupDecision, daemon_leads:
     let original = planned.map(|record| &record.original).or(launch);
     let to_restore = original.filter(|original| launch.is_some_and(|launch| launch != *original));
     let reasons = || plan.waits.iter().filter_map(|wait| wait.why.core());
-    let is_unread = reasons().any(|reason| matches!(reason, Reason::ReadFailed(_)));
+    let is_unread = reasons().any(|reason| matches!(reason, Reason::ReadFailed(_) | Reason::InstanceUnknown(_)));
     let has_work = stored.is_some() || plan.store != StoreChange::Keep || plan.operations().next().is_some();
     let members = group.map_or(&[][..], |group| &group.members);
     let has_no_node_here = !members.is_empty() && members.iter().all(|it| !snapshot.nodes.contains_key(&it.id));

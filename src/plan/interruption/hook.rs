@@ -30,7 +30,7 @@ pub fn serve(view: &View<'_>, instance: Instance<'_>) -> Option<Effects> {
             steps.push(complete);
         }
         Some(pods) if is_overdue => {
-            effects.add(Notice::HookTimedOut { instance: id.clone(), pods: some_of(pods.into_iter()) });
+            effects.add(Notice::HookTimedOut { instance: id.clone(), pods: some_of(pods) });
             effects.add(Write::Urgent(vec![complete]));
         }
         _ if held.heartbeat.is_none_or(|last| view.has_passed(HEARTBEAT_INTERVAL, last)) => {
