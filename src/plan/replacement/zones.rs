@@ -3,13 +3,16 @@
 //! and we retire the spare ourselves.
 
 use crate::{
-    model::{Member, Timestamp},
+    model::{Member, SignedDuration, Timestamp, minutes},
     plan::{
         effects::{Effect, Effects, Write},
         situation::Situation,
         state::Memo,
     },
 };
+
+/// AWS waits for spot in the emptiest zone, so zones that our replacement has upset can be evened out much later.
+const WATCH_AFTER_OUR_WORK: SignedDuration = minutes(6 * 60);
 
 /// `was_replacing` tells whether the pass began with a job.
 pub fn guard(at: Situation<'_>, was_replacing: bool) -> Effects {
@@ -71,7 +74,8 @@ fn is_upset(at: Situation<'_>) -> bool {
 pub fn watch(at: Situation<'_>) -> Effects {
     let view = at.view;
     let since = view.survey.uneven_since.get(&view.group.name);
-    let is_new = since.is_none_or(|since| !view.has_passed(view.settings.join_timeout, *since));
+    let longer = at.state.notes.zone_spread.map_or(SignedDuration::ZERO, |_| WATCH_AFTER_OUR_WORK);
+    let is_new = since.is_none_or(|since| !view.has_passed(view.settings.join_timeout.max(longer), *since));
     let may_swap = || {
         (view.fleet.surplus() > 0 && view.fleet.counted().any(|it| view.is_joining(it)))
             || (view.group.has_uneven_zones() && is_new)
@@ -81,4 +85,20 @@ pub fn watch(at: Situation<'_>) -> Effects {
 
 fn is_counted(member: &Member) -> bool {
     member.lifecycle.is_counted()
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::plan::fixture::{NOW, Scene, at, mixed};
+
+    #[test]
+    fn zones_that_a_replacement_has_left_uneven_are_watched_for_longer() {
+        for (spread_before, ago, is_watched) in [(None, 3600, false), (Some(1), 3600, true), (Some(1), 30_000, false)] {
+            let scene = Scene::new(3, "a:spot b:spot c:spot").launching(mixed(0, 100), mixed(0, 0));
+            let mut scene = scene.remembering(|state| state.notes.zone_spread = spread_before);
+            scene.group().zones = ["zone-a".into(), "zone-b".into()].into();
+            scene.survey.uneven_since.insert("nodes".into(), at(NOW - ago));
+            assert_eq!(scene.decide().busy, is_watched, "{spread_before:?} {ago}");
+        }
+    }
 }
