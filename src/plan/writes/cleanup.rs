@@ -97,8 +97,9 @@ fn delete_unused_copies(at: Situation<'_>, keep_for_instances: bool) -> Tidying 
             || (keep_for_instances && view.group.members.iter().any(|member| member.source.as_ref().is_some_and(is_it)))
     };
     let mut unused = copies.iter().filter(|copy| !is_used(copy)).peekable();
-    // Had the record been lost since, nothing else would tell of a switch that does not show yet.
-    let may_have_switched = view.stored.is_none() && view.history.switched.is_some_and(|at| !view.is_past_read_lag(at));
+    // Had the record been lost or begun anew since, nothing else would tell of a switch that does not show yet.
+    let trusts_record = view.stored.is_some() && view.snapshot.releasing.contains(&view.group.name);
+    let may_have_switched = !trusts_record && view.history.switched.is_some_and(|at| !view.is_past_read_lag(at));
     if may_have_switched && unused.peek().is_some() {
         return Effects::of(Effect::Busy).into();
     }
@@ -136,6 +137,8 @@ pub fn after_deletion(cluster: &ClusterView<'_>, name: &GroupName) -> GroupDecis
 mod tests {
     use std::sync::Arc;
 
+    use itertools::iproduct;
+
     use super::*;
     use crate::{
         model::TAG,
@@ -152,9 +155,10 @@ mod tests {
     }
 
     #[test]
-    fn without_a_record_no_copy_is_deleted_until_the_last_switch_would_show() {
-        for (seconds, deletes) in [(9, false), (10, true)] {
-            let mut scene = Scene::new(1, "a").tagged("", "no-spot").with_an_unused_copy().without_record();
+    fn no_copy_is_deleted_until_the_last_switch_would_show() {
+        for (has_record, (seconds, deletes)) in iproduct!([false, true], [(9, false), (10, true)]) {
+            let scene = Scene::new(1, "a").tagged("", "no-spot").with_an_unused_copy();
+            let mut scene = if has_record { scene.remembering(|_| {}) } else { scene.without_record() };
             scene.history().switched = Some(at(NOW - seconds));
             assert_eq!(writes(&scene.decide()).iter().any(|write| write.starts_with("delete")), deletes);
         }
