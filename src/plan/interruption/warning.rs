@@ -2,7 +2,7 @@
 
 use super::{evacuation::Evacuation, hook};
 use crate::{
-    model::{Action, Cause, CloudWrite, Lifecycle, Market, Notice, Purpose, Reason, Why},
+    model::{Action, Cause, CloudWrite, Lifecycle, Market, Notice, Purpose, Reason, SignedDuration, Why, later},
     plan::{
         desired::{Mode, mode::has_our_nodes},
         drain,
@@ -12,7 +12,7 @@ use crate::{
         room,
         situation::Situation,
         state::{Memo, Stage, Standby},
-        timing::WARNING_LIFETIME,
+        timing::{SURE_TO_LAST, WARNING_LIFETIME},
         view::{Instance, View},
     },
 };
@@ -25,8 +25,13 @@ pub fn note_warnings(at: Situation<'_>, mode: &Mode) -> Effects {
     let is_undoing = !at.state.jobs.is_empty() || !at.state.protected.is_empty();
     let is_ours = (!mode.is_untagged() || is_undoing) && has_our_nodes(view);
     let new = view.fleet.iter().filter(|it| it.warned && is_there(it) && !warned.contains_key(it.id()));
-    let new = new.filter(|instance| is_ours || instance.is_marked_as_interrupted()).map(|instance| instance.id());
-    let noted = new.map(|id| Effects::of(Memo::Warned(id.clone(), view.now)).and(Notice::SpotWarning(id.clone())));
+    let new = new.filter(|instance| is_ours || instance.is_marked_as_interrupted());
+    let noted = new.map(|instance| {
+        // A mark that the record does not know of may be old.
+        let age = if instance.is_marked_as_interrupted() { SURE_TO_LAST } else { SignedDuration::ZERO };
+        Effects::of(Memo::Warned(instance.id().clone(), later(view.now, -age)))
+            .and(Notice::SpotWarning(instance.id().clone()))
+    });
     gone.map(|id| Memo::NoLongerWarned(id.clone()).into()).chain(noted).collect()
 }
 
@@ -88,7 +93,11 @@ fn replace(at: Situation<'_>, mode: &Mode, warned: Instance<'_>, is_empty: bool)
 /// Whether another node that is Ready stays behind the load balancer, as the old node of a surge.
 fn keeps_a_target(at: Situation<'_>) -> bool {
     let mut old_nodes = at.state.jobs.iter().filter(|job| job.is_surge()).filter_map(|job| at.view.fleet.get(&job.old));
-    old_nodes.any(|old| old.is(Lifecycle::InService) && old.node.is_some_and(|node| node.ready))
+    // Late in its two minutes, a warned one may be gone before a slow write lands.
+    let is_about_to_go =
+        |id| at.state.warned.get(id).is_some_and(|at_first| at.view.has_passed(SURE_TO_LAST, *at_first));
+    old_nodes
+        .any(|old| old.is(Lifecycle::InService) && !is_about_to_go(old.id()) && old.node.is_some_and(|node| node.ready))
 }
 
 /// The reclaim has not come. The mark goes first, since it would pass for a new warning. A node that we put in standby
@@ -108,7 +117,10 @@ fn reprieve(at: Situation<'_>, instance: Instance<'_>) -> Effects {
 mod tests {
     use crate::{
         model::{Fault, FaultKind},
-        plan::fixture::{Scene, at, awaiting, labels},
+        plan::{
+            fixture::{NOW, Scene, at, awaiting, job, labels, writes},
+            state::{Stage, Surge},
+        },
     };
 
     fn evicts(scene: &Scene) -> bool {
@@ -134,6 +146,17 @@ mod tests {
         };
         let undoing = untagged("a:standby b c:spot:warned").with_job(awaiting("a", &["c"], 2));
         assert_eq!([undoing, untagged("b c:spot:warned")].map(|scene| scene.next_state().warned.len()), [1, 0]);
+    }
+
+    #[test]
+    fn a_warned_node_leaves_its_load_balancer_only_beside_a_target_that_lasts() {
+        for (ago, leaves) in [(10, true), (90, false)] {
+            let scene = Scene::new(2, "a:spot:warned b:spot:warned").on_our_spot_copy();
+            let scene = scene.remembering(|state| state.warned = [("a".into(), at(NOW - ago))].into());
+            let mut scene = scene.with_job(job("a", Stage::Surge(Surge::AwaitingNew)));
+            scene.group().traits.load_balanced = true;
+            assert_eq!(writes(&scene.decide()).contains(&"put b in standby".into()), leaves, "{ago}");
+        }
     }
 
     #[test]

@@ -9,7 +9,7 @@ use crate::{
         effects::{Effects, Write},
         situation::Situation,
         state::{
-            Memo,
+            Job, Memo,
             ownership::{self, same, same_but_for_split},
         },
     },
@@ -48,7 +48,7 @@ pub fn switch(at: Situation<'_>, mode: &Mode, target: Option<Target>, was_replac
         policy.split = split;
         effects.add(remarks);
     }
-    if same(&target.launch, base_of_change(at)) {
+    if same(&target.launch, base_of_change(at, &target.launch)) {
         return effects;
     }
     match if is_moving { Ok(Effects::none()) } else { clear_for_change(view) } {
@@ -57,11 +57,14 @@ pub fn switch(at: Situation<'_>, mode: &Mode, target: Option<Target>, was_replac
     }
 }
 
-/// What the group launches. A split whose standby was refused must go back even before it shows.
-fn base_of_change(at: Situation<'_>) -> &Launch {
+/// What the group launches. A split must go back even before it shows, if its standby was refused, or if the fleet has
+/// changed by itself so that the earlier split is `wanted` again.
+fn base_of_change<'a>(at: Situation<'a>, wanted: &Launch) -> &'a Launch {
     let (view, launches) = (at.view, &at.state.launches);
-    let is_ahead =
-        view.history.standby_refused.is_some() && launches.sent.is_some_and(|sent| !view.is_past_read_lag(sent));
+    let moves_nothing = |job: &Job| job.is_awaiting_new() || (job.is_draining() && !job.terminates_first());
+    let is_outdated = || same(wanted, &view.group.launch) && at.state.jobs.iter().all(moves_nothing);
+    let is_ahead = launches.sent.is_some_and(|sent| !view.is_past_read_lag(sent))
+        && (view.history.standby_refused.is_some() || (!at.state.jobs.is_empty() && is_outdated()));
     let sent = launches.expected.last().filter(|sent| is_ahead && same_but_for_split(sent, &view.group.launch));
     sent.unwrap_or(&view.group.launch)
 }
@@ -107,7 +110,7 @@ pub fn foresee_restore(at: Situation<'_>) -> Option<Reason> {
 }
 
 fn send(at: Situation<'_>, Target { launch, copy }: Target) -> Effects {
-    let from = base_of_change(at).clone();
+    let from = base_of_change(at, &launch).clone();
     let to = match (&from, launch) {
         // Overrides can be emptied only by way of a plain template, which replaces nothing. The next pass goes on.
         (Launch::Mixed(from), Launch::Mixed(to)) if to.overrides.is_empty() && !from.overrides.is_empty() => {
@@ -124,7 +127,19 @@ fn send(at: Situation<'_>, Target { launch, copy }: Target) -> Effects {
 
 #[cfg(test)]
 mod tests {
-    use crate::plan::fixture::{Scene, labels, mixed};
+    use crate::plan::{
+        fixture::{NOW, Scene, at, awaiting, labels, mixed, writes},
+        state::ownership,
+    };
+
+    #[test]
+    fn a_split_that_does_not_show_yet_goes_back_once_the_fleet_no_longer_fits_it() {
+        let scene = Scene::new(2, "a:standby b c:age=30").launching(mixed(0, 100), mixed(2, 0));
+        let scene = scene.with_job(awaiting("a", &[], 2)).remembering(|state| {
+            state.launches = ownership::after_sending(state.launches.clone(), &mixed(1, 0), at(NOW - 3));
+        });
+        assert!(writes(&scene.decide()).iter().any(|write| write.contains("on-demand base 2")));
+    }
 
     #[test]
     fn release_refuses_a_split_that_aws_would_replace_nodes_for_unless_it_keeps_the_split() {

@@ -179,7 +179,9 @@ pub fn deferred(gate: &Gate<'_>, job: Job, old: Instance<'_>, retry: Retry) -> N
         // What AWS launches for a new node that was lost gets --join-timeout, like the first.
         return Next::go(view, Job { slot_unasked: !retry.has_slot, ..job }, Stage::Standby(Standby::AwaitingNew));
     }
-    let is_due = view.now >= retry.at && old.is(Lifecycle::Standby);
+    // After a crash the last drain's cordon may still be on. It comes off first, or it would outlast every deadline.
+    let has_our_cordon = old.node.and_then(|node| node.marks.claim.as_ref()).is_some_and(|claim| claim.set.cordoned);
+    let is_due = view.now >= retry.at && old.is(Lifecycle::Standby) && !has_our_cordon;
     let is_overdue = view.has_passed(view.settings.join_timeout, job.entered);
     let refusal = match gate.admit(Ask::Drain { job: &job, old }) {
         Ok(permit) if is_due && (job.is_discard() || at.capacity.can_spare(&job)) => return begin(at, job, permit),
@@ -196,4 +198,20 @@ pub fn deferred(gate: &Gate<'_>, job: Job, old: Instance<'_>, retry: Retry) -> N
     let reason =
         Why::with_cause(Reason::ServingFromStandby(job.subject()), at.state.notes.control.failed_drains.get(&job.old));
     Next::wait(view, Job { stage, ..job }, reason).with(refusal.map(|refusal| refusal.explain(old)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::fixture::{Scene, at, awaiting};
+
+    #[test]
+    fn the_next_drain_waits_until_the_last_ones_cordon_is_off() {
+        for (old, drains) in [("a:standby:busy", true), ("a:standby:busy:draining", false)] {
+            let stage = Stage::Standby(Standby::Deferred(Retry { at: at(0), has_slot: true }));
+            let scene = Scene::new(2, &format!("{old} b c:spot")).on_our_spot_copy();
+            let scene = scene.with_job(Job { stage, ..awaiting("a", &["c"], 2) });
+            assert_eq!(scene.next_state().jobs.iter().any(Job::is_draining), drains, "{old}");
+        }
+    }
 }
