@@ -16,6 +16,8 @@ pub struct Work {
     pub awaited: VecDeque<(Seconds, Option<InstanceId>)>,
     /// The nodes that the daemon has cordoned and AWS is not taking, and since when.
     pub draining: BTreeMap<InstanceId, Seconds>,
+    /// When the group was last above desired.
+    pub surplus_at: Option<Seconds>,
     /// When it last wrote to the group.
     pub written_at: Seconds,
     /// Behind a load balancer a replacement begins with a raise of desired, long before its standby.
@@ -69,6 +71,9 @@ impl Work {
     }
 
     pub fn follow(&mut self, world: &State, group: &ScalingGroup, others_cordons: &BTreeSet<InstanceId>) {
+        if group.capacity(None) > group.desired {
+            self.surplus_at = Some(world.now);
+        }
         let drained = group.instances.iter().filter(|instance| {
             let is_taken = instance.warned.is_some() || instance.ending.is_some() || !instance.is_alive();
             !is_taken && is_cordoned(world, instance) && !others_cordons.contains(instance.id())

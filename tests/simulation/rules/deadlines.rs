@@ -3,7 +3,7 @@
 use minion_manager::{model::Lifecycle, sim::Seconds};
 
 use super::rule::{Case, Event, Verdict, require};
-use crate::excuse::Excuse;
+use crate::excuse::{Excuse, REACTION};
 
 /// How long a termination that was sent may yet show.
 const WRITE_LIFETIME: Seconds = 120;
@@ -33,7 +33,9 @@ fn cordons(case: Case) -> Verdict {
 fn new_nodes(case: Case) -> Verdict {
     let oldest = case.account.work.awaited.front().filter(|_| case.is_managed());
     // An old node that cannot be protected does not return into a surplus until the undo has had its time too.
-    let is_exposed = !case.world.quirks.standby_can_be_protected && case.group.capacity(None) > case.group.desired;
+    // The end of that surplus is a change like any other, which the daemon has time to answer.
+    let had_surplus = case.account.work.surplus_at.is_some_and(|at| case.now - at <= REACTION);
+    let is_exposed = !case.world.quirks.standby_can_be_protected && had_surplus;
     let longest = case.settings.join_timeout.as_secs() * if is_exposed { 2 } else { 1 };
     require(oldest.is_none_or(|(since, _)| !case.is_overdue(since + longest)), || {
         format!("deadline: {} still waits for a new node", case.group.name)
