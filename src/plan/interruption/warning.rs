@@ -83,9 +83,7 @@ fn replace(at: Situation<'_>, mode: &Mode, warned: Instance<'_>, is_empty: bool)
         (Lifecycle::InService, Some(_)) if view.history.standby_refused.is_some() => {
             Write::alone(CloudWrite::EnterStandby { instance: id.clone(), decrement: false }).into()
         }
-        (Lifecycle::InService, Some(_)) => {
-            Effects::of(mode.stop().is_none().then(|| room::expect_overshoot(at))).and(Write::StandbyWarned(id.clone()))
-        }
+        (Lifecycle::InService, Some(_)) => room::expect_overshoot(at).and(Write::StandbyWarned(id.clone())),
         _ => Effects::none(),
     }
 }
@@ -157,6 +155,13 @@ mod tests {
             scene.group().traits.load_balanced = true;
             assert_eq!(writes(&scene.decide()).contains(&"put b in standby".into()), leaves, "{ago}");
         }
+    }
+
+    #[test]
+    fn a_warned_nodes_heavier_successor_displaces_nobody_even_under_not_terminate() {
+        let scene = Scene::new(3, "a:spot:warned b*2:spot").on_our_spot_copy().tagged("/not-terminate", "true");
+        assert!(scene.next_state().protected.contains_key(&"b".into()));
+        assert_eq!(scene.next_state().overshoot, Some(3));
     }
 
     #[test]

@@ -29,7 +29,8 @@ pub fn settle(at: Situation<'_>, mode: &Mode) -> Effects {
     } else if at.state.jobs.iter().any(Job::has_slot) || at.pending.moves_desired() || at.pending.desired_unseen {
         return Effects::none();
     }
-    let awaits_a_launch = mode.stop().is_none() && (fleet.short() > 0 || !at.pending.standby_warned.is_empty());
+    let is_managed = mode.stop().is_none() || mode.goal().is_some();
+    let awaits_a_launch = is_managed && (fleet.short() > 0 || !at.pending.standby_warned.is_empty());
     let is_spare =
         |instance: &Instance<'_>| instance.weight() <= fleet.surplus() && !at.is_protected_by_owner(*instance);
     let spares: Vec<_> = fleet.counted().filter(is_spare).collect();
