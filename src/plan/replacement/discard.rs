@@ -7,7 +7,7 @@ use crate::{
         effects::{Effects, Write},
         situation::Situation,
         state::{Discard, Job, Memo, Retry, Stage},
-        view::{Instance, View},
+        view::Instance,
     },
 };
 
@@ -18,7 +18,7 @@ pub fn entering(at: Situation<'_>, job: Job, spare: Instance<'_>, sent: Timestam
     } else if spare.weight() > fleet.surplus() {
         // It is needed after all, but a standby that was sent may yet show.
         return if view.is_past_read_lag(sent) { Next::done() } else { Next::in_progress(view, job) };
-    } else if is_last_target(view, spare) {
+    } else if is_last_target(at, spare) {
         // As an overshoot, the surplus stays protected until one of the others can go.
         let hand_over = Next::done().with(Memo::Overshoot(Some(at.capacity.owners_desired)));
         return if view.is_past_read_lag(sent) { hand_over } else { Next::in_progress(view, job) };
@@ -34,9 +34,12 @@ pub fn entering(at: Situation<'_>, job: Job, spare: Instance<'_>, sent: Timestam
 }
 
 /// Whether the group's load balancer has no other Ready node. A node that is joining may be Ready before a write lands.
-pub fn is_last_target(view: &View<'_>, spare: Instance<'_>) -> bool {
+pub fn is_last_target(at: Situation<'_>, spare: Instance<'_>) -> bool {
+    let view = at.view;
+    let is_spare_too = |other: Instance<'_>| at.state.jobs.iter().any(|job| job.is_discard() && job.old == *other.id());
     let is_ready = |instance: Instance<'_>| instance.node.is_some_and(|node| node.ready);
-    let has_another = || view.fleet.counted().any(|other| other.id() != spare.id() && is_ready(other));
+    let has_another =
+        || view.fleet.counted().any(|other| other.id() != spare.id() && is_ready(other) && !is_spare_too(other));
     let is_target = spare.is_counted() && (is_ready(spare) || view.is_joining(spare));
     view.group.traits.load_balanced && view.group.desired > 0 && is_target && !has_another()
 }
@@ -58,6 +61,15 @@ mod tests {
             scene.group().traits.load_balanced = true;
             assert_eq!(scene.next_state().jobs.iter().map(|job| job.old.as_str()).collect::<String>(), set_aside);
         }
+    }
+
+    #[test]
+    fn two_spares_do_not_count_on_each_other_to_stay_behind_the_load_balancer() {
+        let stage = Stage::Discard(Discard::Entering { sent: at(0) });
+        let scene = spare(Discard::Entering { sent: at(0) }, 1, "a:spot:nodeless b:spot c:spot");
+        let mut scene = scene.with_job(Job { desired: 1, ..job("c", stage) });
+        scene.group().traits.load_balanced = true;
+        assert_eq!(writes(&scene.decide()).iter().filter(|write| write.ends_with("in standby")).count(), 1);
     }
 
     #[test]

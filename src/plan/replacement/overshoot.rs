@@ -63,7 +63,7 @@ fn retire(at: Situation<'_>, goal: &Goal, mut spares: Vec<Instance<'_>>) -> Effe
     });
     let mut effects = Effects::none();
     for spare in spares {
-        if (spare.is_serving() && !can_do_without(at, spare)) || discard::is_last_target(at.view, spare) {
+        if (spare.is_serving() && !can_do_without(at, spare)) || discard::is_last_target(at, spare) {
             effects.add(Reason::AwaitingNewcomer(spare.name()));
             continue;
         }
