@@ -16,7 +16,7 @@ const FIRST_EVICTION: Seconds = 5;
 pub struct Warnings {
     /// The running process has certainly read the group as it was then.
     read_at: Option<Seconds>,
-    /// The first process starts together with the storm, so the time runs from its first pass.
+    /// A process that has never read the group cannot know whose node it is, so the time runs from its first read.
     first_read_at: Option<Seconds>,
     /// Warned instances with a pod that could be evicted, and since when.
     waiting: BTreeMap<InstanceId, Seconds>,
@@ -43,7 +43,7 @@ impl Warnings {
         let is_unhindered = case.now - case.hindered_at() > REACTION;
         let read_at = self.read_at.filter(|_| !is_unhindered).unwrap_or(case.now - BLIND_SPOT);
         self.read_at = case.world.shown.contains_key(&case.group.name).then_some(read_at);
-        self.first_read_at = self.first_read_at.or(self.read_at.map(|_| case.now));
+        self.first_read_at = self.read_at.map(|_| self.first_read_at.unwrap_or(case.now));
     }
 
     fn is_served_in_time(&mut self, case: Case, instance: &Instance) -> Verdict {
