@@ -19,6 +19,10 @@ pub enum Launch {
 }
 
 impl Launch {
+    pub(crate) fn has_weights(&self) -> bool {
+        self.mixed().is_some_and(|policy| policy.overrides.iter().any(|entry| entry.weight > Some(1)))
+    }
+
     pub fn source(&self) -> Source {
         match self {
             Self::Plain(source) => source.clone(),

@@ -5,7 +5,7 @@ use super::{
     situation::Situation,
     state::Memo,
 };
-use crate::model::RaisedMax;
+use crate::model::{Launch, RaisedMax};
 
 /// Raises max, if `desired` would not fit under it.
 pub fn under_max(at: Situation<'_>, desired: u32) -> Effects {
@@ -21,8 +21,14 @@ pub fn under_max(at: Situation<'_>, desired: u32) -> Effects {
 /// What goes with any write that gives AWS a reason to launch, or brings a node back. With weights, what comes can leave
 /// the group a whole node above desired.
 pub fn expect_overshoot(at: Situation<'_>) -> Effects {
-    at.view
-        .has_weights()
-        .then(|| Effects::of(Memo::Overshoot(Some(at.capacity.owners_desired))).and(Write::NeedsProtection))
-        .into()
+    at.view.has_weights().then(|| overshoot(at)).into()
+}
+
+/// Other settings can end a shortfall too, with a type that is heavier than what is missing.
+pub fn expect_overshoot_from(at: Situation<'_>, launch: &Launch) -> Effects {
+    (at.view.fleet.short() > 0 && launch.has_weights()).then(|| overshoot(at)).into()
+}
+
+fn overshoot(at: Situation<'_>) -> Effects {
+    Effects::of(Memo::Overshoot(Some(at.capacity.owners_desired))).and(Write::NeedsProtection)
 }

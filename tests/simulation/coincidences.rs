@@ -556,6 +556,18 @@ fn a_node_in_the_drain_hook_is_drained_though_the_budgets_cannot_be_read() {
 }
 
 #[test]
+fn a_short_groups_return_to_a_heavier_type_displaces_no_node() {
+    let wish = Wish { types: vec!["m6i.large"], percent: Some(50), ..use_spot() };
+    let mut scene = lagging(heavy(Split { base: 0, percent: 50 }, 2), wish);
+    scene.settles();
+    scene.change(|world| world.groups[0].ours_launch = false);
+    scene.autoscaler_adds(0, 1);
+    scene.until(|scene| scene.group(|group| group.capacity(None) > group.desired));
+    scene.wait(300);
+    scene.calms_down();
+}
+
+#[test]
 fn a_heavier_new_nodes_surplus_stays_protected_though_the_record_is_lost() {
     let mut scene = lagging(behind_a_load_balancer(light(Split::ALL_ON_DEMAND, 3)), heavier(use_spot()));
     scene.until_a_newcomer();

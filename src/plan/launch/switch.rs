@@ -7,6 +7,7 @@ use crate::{
         admission::clear_for_change,
         desired::Mode,
         effects::{Effects, Write},
+        room,
         situation::Situation,
         state::{
             Job, Memo,
@@ -51,8 +52,10 @@ pub fn switch(at: Situation<'_>, mode: &Mode, target: Option<Target>, was_replac
     if same(&target.launch, base_of_change(at, &target.launch)) {
         return effects;
     }
+    let has_other_types = !same_but_for_split(&target.launch, current);
+    let overshoot = has_other_types.then(|| room::expect_overshoot_from(at, &target.launch));
     match if is_moving { Ok(Effects::none()) } else { clear_for_change(view) } {
-        Ok(hook) => effects.and(hook).and(send(at, target)),
+        Ok(hook) => effects.and(hook).and(overshoot).and(send(at, target)),
         Err(refusal) => effects.and(refusal.explain_for_group()),
     }
 }

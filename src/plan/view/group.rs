@@ -88,9 +88,8 @@ impl<'a> View<'a> {
     }
 
     pub fn has_weights(&self) -> bool {
-        let overrides = self.group.launch.mixed().map_or(&[][..], |policy| &policy.overrides);
         self.group.traits.sized_by_attribute
-            || overrides.iter().any(|entry| entry.weight.is_some_and(|weight| weight > 1))
+            || self.group.launch.has_weights()
             || self.group.members.iter().any(|member| member.weight > 1)
     }
 
