@@ -21,6 +21,8 @@ pub(crate) struct Survey {
     pub unreadable_claims: BTreeSet<InstanceId>,
     /// Instances that AWS refused outright to terminate, in their group's last pass.
     pub refused_terminations: BTreeSet<InstanceId>,
+    /// When AWS accepted an instance's standby, for as long as reads may not show it.
+    pub unseen_standby: BTreeMap<InstanceId, Timestamp>,
     /// The groups whose latest `ExitStandby`, or a write that leads up to it, AWS refused outright.
     pub refused_exits: BTreeSet<GroupName>,
     /// The time of a group's latest plan to write desired, if that write is known not to have happened.

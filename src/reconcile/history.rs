@@ -30,6 +30,9 @@ pub(super) fn note(
     for (write, result) in writes() {
         note_attempt(history, write, now);
         match (write, result) {
+            (CloudWrite::EnterStandby { instance, .. }, Ok(())) => {
+                memory.survey.unseen_standby.insert(instance.clone(), now);
+            }
             (_, Ok(())) => note_hook_write(history, write, now),
             // A repeat that is refused does not take the first one back.
             (CloudWrite::EnterStandby { instance, .. }, Err(fault)) if fault.kind.is_lasting() && !was_done(write) => {
@@ -94,6 +97,7 @@ pub(super) fn forget_old_writes(memory: &mut Memory, now: Timestamp) {
         times.retain(|_, sent| now.duration_since(*sent) < READ_LAG);
         !times.is_empty()
     });
+    memory.survey.unseen_standby.retain(|_, sent| now.duration_since(*sent) < READ_LAG);
     memory.survey.refused_terminations.retain(|instance| memory.snapshot.machines.contains_key(instance));
     memory.survey.refused_exits.retain(|name| memory.snapshot.records.contains_key(name));
     let Survey { surplus_since, uneven_since, desired_unwritten, .. } = &mut memory.survey;

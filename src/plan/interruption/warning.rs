@@ -66,6 +66,7 @@ pub fn serve_without_record(view: &View<'_>) -> Effects {
 
 fn replace(at: Situation<'_>, mode: &Mode, warned: Instance<'_>, is_empty: bool) -> Effects {
     let (view, id, traits) = (at.view, warned.id(), at.view.group.traits);
+    let can_stay = !view.survey.unseen_standby.contains_key(id);
     match (warned.member.lifecycle, mode.goal()) {
         // Standby has no health checks, so the group would list it for ever.
         (Lifecycle::Standby, _) if warned.is_dead() => Write::alone(CloudWrite::Terminate(id.clone())).into(),
@@ -75,7 +76,7 @@ fn replace(at: Situation<'_>, mode: &Mode, warned: Instance<'_>, is_empty: bool)
         // With CapacityRebalance AWS has launched already, and a control plane must never have two instances.
         _ if traits.capacity_rebalance || view.purpose == Purpose::ControlPlane => Why::Replacing(warned.name()).into(),
         (Lifecycle::InService, Some(goal))
-            if traits.load_balanced && view.fleet.serving == 0 && !keeps_a_target(at) =>
+            if traits.load_balanced && view.fleet.serving == 0 && can_stay && !keeps_a_target(at) =>
         {
             start::for_last_target(at, goal, warned)
         }
@@ -162,6 +163,14 @@ mod tests {
         let scene = Scene::new(3, "a:spot:warned b*2:spot").on_our_spot_copy().tagged("/not-terminate", "true");
         assert!(scene.next_state().protected.contains_key(&"b".into()));
         assert_eq!(scene.next_state().overshoot, Some(3));
+    }
+
+    #[test]
+    fn a_node_whose_standby_is_on_its_way_is_not_the_target_that_stays() {
+        let mut scene = Scene::new(2, "a:spot:warned b:spot:warned").on_our_spot_copy();
+        scene.group().traits.load_balanced = true;
+        scene.survey.unseen_standby.insert("a".into(), at(NOW - 1));
+        assert!(!writes(&scene.decide()).contains(&"put b in standby".into()));
     }
 
     #[test]
