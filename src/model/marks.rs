@@ -91,6 +91,10 @@ impl NodeMarks {
         self.flags.zip(ours, |present, ours| present && !ours)
     }
 
+    pub(crate) fn has_our_cordon(&self) -> bool {
+        self.claim.as_ref().is_some_and(|claim| claim.set.cordoned)
+    }
+
     /// These marks with ours replaced by `marking`, or taken off.
     pub fn with(&self, marking: Option<&Marking>) -> Self {
         let foreign = self.foreign();

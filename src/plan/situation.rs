@@ -5,7 +5,7 @@ use super::{
     effects::Effects,
     pending::Pending,
     state::{Job, Memo, Removal, Stage, State, ownership},
-    timing::LATEST_SHOWING,
+    timing::{LATEST_SHOWING, SURE_TO_LAST},
     view::{Instance, View},
 };
 use crate::model::{Cause, Market, Why};
@@ -34,6 +34,16 @@ impl<'a> Situation<'a> {
 
     pub fn is_protected_by_owner(&self, instance: Instance<'_>) -> bool {
         instance.member.protected && !self.state.protected.contains_key(instance.id())
+    }
+
+    /// Whether a load balancer will still have this instance as a target when a slow write of ours lands.
+    pub fn stays_a_target(&self, instance: Instance<'_>) -> bool {
+        let (view, id) = (self.view, instance.id());
+        let is_spare = || self.state.jobs.iter().any(|job| job.is_discard() && job.old == *id);
+        let is_about_to_be_reclaimed = self.state.warned.get(id).is_some_and(|at| view.has_passed(SURE_TO_LAST, *at));
+        instance.is_counted()
+            && instance.is_ready()
+            && !(view.is_entering_standby(id) || is_about_to_be_reclaimed || is_spare())
     }
 
     /// Whether the group has an on-demand split, in settings that we have changed.

@@ -68,6 +68,11 @@ impl Attempt {
     pub fn is_refused(&self) -> bool {
         self.result.as_ref().is_err_and(|fault| fault.kind.is_lasting())
     }
+
+    /// A call that timed out may have been carried out all the same.
+    pub fn may_have_done(&self, operation: &Operation) -> bool {
+        self.operation == *operation && self.was_sent && !self.is_refused()
+    }
 }
 
 impl<C: Cloud, K: Cluster + Store, T: Clock> Job<'_, C, K, T> {

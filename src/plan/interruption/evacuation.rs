@@ -28,15 +28,16 @@ impl<'a> Evacuation<'a> {
         let pods = view.pods(Some(&node.name));
         // A failure to read this holds nothing up.
         let occupancy = view.workloads().occupancy(&node.name).ok().flatten();
-        let evictions: Vec<_> = match pods {
-            Some(pods) => forced::to_evict(pods, occupancy.filter(|_| has_time)).map(|pod| &pod.id).collect(),
-            None => occupancy.into_iter().flat_map(|node| forced::tenants_to_evict(node, has_time)).collect(),
-        };
-        let remaining = match pods {
-            Some(pods) => {
-                Some(safeguards::yet_to_leave(view, instance, pods, occupancy).into_iter().map(|it| &it.id).collect())
-            }
-            None => occupancy.map(|node| node.tenants.iter().filter(|it| !it.stays).map(|it| &it.id).collect()),
+        let (evictions, remaining): (Vec<_>, _) = match (pods, occupancy) {
+            (Some(pods), _) => (
+                forced::to_evict(pods, occupancy.filter(|_| has_time)).map(|pod| &pod.id).collect(),
+                Some(safeguards::yet_to_leave(view, instance, pods, occupancy).into_iter().map(|it| &it.id).collect()),
+            ),
+            (None, Some(node)) => (
+                forced::tenants_to_evict(node, has_time).collect(),
+                Some(node.tenants.iter().filter(|it| !it.stays).map(|it| &it.id).collect()),
+            ),
+            (None, None) => (Vec::new(), None),
         };
         let reason = (!pods.is_some_and(drain::is_empty)).then(|| Reason::Draining(node.name.clone()));
         let marking = forced::marking(view.group.name.clone());

@@ -66,7 +66,7 @@ pub fn serve_without_record(view: &View<'_>) -> Effects {
 
 fn replace(at: Situation<'_>, mode: &Mode, warned: Instance<'_>, is_empty: bool) -> Effects {
     let (view, id, traits) = (at.view, warned.id(), at.view.group.traits);
-    let can_stay = !view.survey.unseen_standby.contains_key(id);
+    let can_stay = !view.is_entering_standby(id);
     match (warned.member.lifecycle, mode.goal()) {
         // Standby has no health checks, so the group would list it for ever.
         (Lifecycle::Standby, _) if warned.is_dead() => Write::alone(CloudWrite::Terminate(id.clone())).into(),
@@ -92,11 +92,7 @@ fn replace(at: Situation<'_>, mode: &Mode, warned: Instance<'_>, is_empty: bool)
 /// Whether another node that is Ready stays behind the load balancer, as the old node of a surge.
 fn keeps_a_target(at: Situation<'_>) -> bool {
     let mut old_nodes = at.state.jobs.iter().filter(|job| job.is_surge()).filter_map(|job| at.view.fleet.get(&job.old));
-    // Late in its two minutes, a warned one may be gone before a slow write lands.
-    let is_about_to_go =
-        |id| at.state.warned.get(id).is_some_and(|at_first| at.view.has_passed(SURE_TO_LAST, *at_first));
-    old_nodes
-        .any(|old| old.is(Lifecycle::InService) && !is_about_to_go(old.id()) && old.node.is_some_and(|node| node.ready))
+    old_nodes.any(|old| old.is(Lifecycle::InService) && at.stays_a_target(old))
 }
 
 /// The reclaim has not come. The mark goes first, since it would pass for a new warning. A node that we put in standby

@@ -36,18 +36,15 @@ pub fn entering(at: Situation<'_>, job: Job, spare: Instance<'_>, sent: Timestam
 /// Whether the group's load balancer has no other Ready node. A node that is joining may be Ready before a write lands.
 pub fn is_last_target(at: Situation<'_>, spare: Instance<'_>) -> bool {
     let view = at.view;
-    let is_spare_too = |other: Instance<'_>| at.state.jobs.iter().any(|job| job.is_discard() && job.old == *other.id());
-    let is_ready = |instance: Instance<'_>| instance.node.is_some_and(|node| node.ready);
-    let has_another =
-        || view.fleet.counted().any(|other| other.id() != spare.id() && is_ready(other) && !is_spare_too(other));
-    let is_target = spare.is_counted() && (is_ready(spare) || view.is_joining(spare));
+    let has_another = || view.fleet.iter().any(|other| other.id() != spare.id() && at.stays_a_target(other));
+    let is_target = spare.is_counted() && (spare.is_ready() || view.is_joining(spare));
     view.group.traits.load_balanced && view.group.desired > 0 && is_target && !has_another()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plan::fixture::{Scene, at, job, labels, writes};
+    use crate::plan::fixture::{NOW, Scene, at, job, labels, writes};
 
     fn spare(stage: Discard, desired: u32, members: &str) -> Scene {
         let job = Job { desired, ..job("b", Stage::Discard(stage)) };
@@ -70,6 +67,16 @@ mod tests {
         let mut scene = scene.with_job(Job { desired: 1, ..job("c", stage) });
         scene.group().traits.load_balanced = true;
         assert_eq!(writes(&scene.decide()).iter().filter(|write| write.ends_with("in standby")).count(), 1);
+    }
+
+    #[test]
+    fn a_spare_does_not_count_on_a_target_whose_standby_is_on_its_way() {
+        for (is_on_its_way, goes) in [(false, true), (true, false)] {
+            let mut scene = spare(Discard::Entering { sent: at(NOW) }, 1, "a:spot b:spot");
+            scene.group().traits.load_balanced = true;
+            scene.survey.unseen_standby.extend(is_on_its_way.then(|| ("a".into(), at(NOW - 1))));
+            assert_eq!(writes(&scene.decide()).contains(&"put b in standby".into()), goes);
+        }
     }
 
     #[test]

@@ -89,8 +89,7 @@ fn retire(at: Situation<'_>, goal: &Goal, mut spares: Vec<Instance<'_>>) -> Effe
 fn can_do_without(at: Situation<'_>, spare: Instance<'_>) -> bool {
     let desired = at.view.group.desired;
     let others = || at.view.fleet.counted().filter(|other| other.id() != spare.id() && !other.warned);
-    let is_cordoned = |other: &Instance<'_>| other.node.is_some_and(|node| node.marks.flags.cordoned);
-    let capacity: u32 = others().filter(|it| it.is_serving() || is_cordoned(it)).map(|other| other.weight()).sum();
+    let capacity: u32 = others().filter(|it| it.is_serving() || it.is_cordoned()).map(|other| other.weight()).sum();
     capacity >= desired && (desired == 0 || others().any(|other| other.is_serving()))
 }
 

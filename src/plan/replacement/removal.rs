@@ -106,7 +106,7 @@ fn wait(view: &View<'_>, job: Job) -> Next {
 }
 
 fn is_cordoned(old: Instance<'_>) -> bool {
-    old.node.is_none_or(|node| node.marks.flags.cordoned)
+    old.node.is_none() || old.is_cordoned()
 }
 
 fn can_spare(at: Situation<'_>, job: &Job, old: Instance<'_>) -> bool {
@@ -180,7 +180,7 @@ pub fn deferred(gate: &Gate<'_>, job: Job, old: Instance<'_>, retry: Retry) -> N
         return Next::go(view, Job { slot_unasked: !retry.has_slot, ..job }, Stage::Standby(Standby::AwaitingNew));
     }
     // After a crash the last drain's cordon may still be on. It comes off first, or it would outlast every deadline.
-    let has_our_cordon = old.node.and_then(|node| node.marks.claim.as_ref()).is_some_and(|claim| claim.set.cordoned);
+    let has_our_cordon = old.node.is_some_and(|node| node.marks.has_our_cordon());
     let is_due = view.now >= retry.at && old.is(Lifecycle::Standby) && !has_our_cordon;
     let is_overdue = view.has_passed(view.settings.join_timeout, job.entered);
     let refusal = match gate.admit(Ask::Drain { job: &job, old }) {

@@ -99,7 +99,7 @@ fn with_job(view: &View<'_>, mut state: State, old: Instance<'_>, node: &Node, i
 }
 
 fn stage(view: &View<'_>, old: Instance<'_>, node: &Node, method: Method) -> Stage {
-    let was_draining = node.marks.claim.as_ref().is_some_and(|claim| claim.set.cordoned);
+    let was_draining = node.marks.has_our_cordon();
     // Its termination may have been sent and not show yet, so it stays cordoned until it would.
     let maybe_terminating = Removal::Terminating(Sent { first: view.now, last: view.now });
     match (method, old.is_counted()) {

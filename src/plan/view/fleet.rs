@@ -46,8 +46,7 @@ impl<'a> Fleet<'a> {
             instance.warned = snapshot.warnings.contains(&member.id)
                 || record.is_some_and(|record| record.warned.contains_key(&member.id))
                 || (instance.is_marked_as_interrupted() && !member.lifecycle.is_ending());
-            instance.usable =
-                instance.is_sound(inputs.now, inputs.settings) && node.is_some_and(|node| !node.marks.flags.cordoned);
+            instance.usable = instance.is_sound(inputs.now, inputs.settings) && !instance.is_cordoned();
             instance
         };
         let mut instances: Vec<_> = group.members.iter().map(join).collect();
@@ -150,6 +149,15 @@ impl<'a> Instance<'a> {
 
     pub fn is_dead(&self) -> bool {
         self.machine.is_some_and(|machine| !machine.alive)
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.node.is_some_and(|node| node.ready)
+    }
+
+    /// By anybody.
+    pub fn is_cordoned(&self) -> bool {
+        self.node.is_some_and(|node| node.marks.flags.cordoned)
     }
 
     /// Usable, but for a cordon that it may have.

@@ -14,8 +14,7 @@ use crate::{
     },
     plan::{
         decision::Inputs,
-        timing::NEVER_JOINED_MEMORY,
-        timing::{FIRST_TRY, READ_LAG},
+        timing::{FIRST_TRY, NEVER_JOINED_MEMORY, READ_LAG},
         workloads::{Known, Reader, Unknown},
     },
 };
@@ -93,9 +92,14 @@ impl<'a> View<'a> {
             || self.group.members.iter().any(|member| member.weight > 1)
     }
 
+    /// AWS has accepted its standby, and a read may not show that yet.
+    pub fn is_entering_standby(&self, instance: &InstanceId) -> bool {
+        self.survey.unseen_standby.contains_key(instance)
+    }
+
     /// It is young and not usable, and nobody has cordoned it: it is still to be expected.
     pub fn is_joining(&self, instance: Instance<'_>) -> bool {
-        let set_aside = instance.node.is_some_and(|node| node.marks.flags.cordoned || node.doomed);
+        let set_aside = instance.is_cordoned() || instance.node.is_some_and(|node| node.doomed);
         !instance.is_serving() && !set_aside && !instance.has_lived(self.now, self.settings.join_timeout)
     }
 

@@ -35,7 +35,7 @@ impl Moves {
             if node.doomed || !node.ready || claim.is_some_and(|claim| claim.role == Role::Taken) {
                 doomed.insert(node.name.clone());
             }
-            if claim.is_some_and(|claim| claim.set.cordoned) {
+            if node.marks.has_our_cordon() {
                 draining.insert(node.name.clone());
             }
             if let Some(Role::Newcomer { victim }) = claim.map(|claim| &claim.role)
