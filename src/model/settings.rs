@@ -40,7 +40,8 @@ pub struct Settings {
     #[arg(default_value = "20s", value_parser = parse_duration)]
     pub node_settle_time: SignedDuration,
 
-    /// How much longer an old node stays behind its load balancer once the new one is usable
+    /// How long an old node keeps running for load balancers: after the new one is usable, and after its exclusion from
+    /// those that Kubernetes manages
     #[arg(long, env = "MINION_MANAGER_LOAD_BALANCER_DRAIN_TIME", value_name = "DURATION")]
     #[arg(default_value = "60s", value_parser = parse_duration)]
     pub load_balancer_drain_time: SignedDuration,
