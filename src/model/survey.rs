@@ -21,8 +21,8 @@ pub(crate) struct Survey {
     pub unreadable_claims: BTreeSet<InstanceId>,
     /// Instances that AWS refused outright to terminate, in their group's last pass.
     pub refused_terminations: BTreeSet<InstanceId>,
-    /// When AWS accepted an instance's standby, for as long as reads may not show it.
-    pub unseen_standby: BTreeMap<InstanceId, Timestamp>,
+    /// The instances that may have entered standby, for as long as reads may not show it.
+    pub unseen_standby: BTreeMap<InstanceId, SentStandby>,
     /// The groups whose latest `ExitStandby`, or a write that leads up to it, AWS refused outright.
     pub refused_exits: BTreeSet<GroupName>,
     /// The time of a group's latest plan to write desired, if that write is known not to have happened.
@@ -37,6 +37,13 @@ pub(crate) struct Survey {
     pub keep_split: bool,
     pub workloads: super::workloads::WorkloadFacts,
     pub requests: StoredRequests,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct SentStandby {
+    pub at: Timestamp,
+    /// False if no reply has told.
+    pub was_accepted: bool,
 }
 
 /// When the writes of each recent pass had all gone out, by the time of that pass, which is the time that the record

@@ -90,3 +90,29 @@ pub fn assess<'a>(snapshot: &'a Snapshot, plan: &'a GroupDecision, daemon_leads:
     let refusal = refusal.or_else(|| refusals.into_iter().find_map(|(holds, refusal)| holds.then_some(refusal)));
     Prospect { kept, planned, to_restore, is_done: !(has_work || is_unread || refusal.is_some()), refusal }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::{
+        model::Action,
+        plan::fixture::{Scene, awaiting, labels},
+    };
+
+    #[test]
+    fn a_group_is_not_released_while_its_lost_record_cannot_be_rebuilt_yet() {
+        let mut scene = Scene::new(2, "a:standby b c:unlisted:nodeless").with_job(awaiting("a", &[], 2));
+        let marking = scene.decide().operations().find_map(|operation| match operation.core()? {
+            Action::Mark(node, marking) if node.as_str() == "a" => marking.clone(),
+            _ => None,
+        });
+        let old = Arc::make_mut(&mut scene.snapshot.nodes).get_mut(&"a".into()).unwrap();
+        old.marks = old.marks.with(marking.as_ref());
+        scene.snapshot.releasing.insert("nodes".into());
+        let scene = scene.without_record();
+        let plan = scene.decide();
+        assert_eq!((labels(&plan), assess(&scene.snapshot, &plan, false).is_done), (vec!["instance_unknown"], false));
+    }
+}

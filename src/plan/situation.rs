@@ -41,9 +41,8 @@ impl<'a> Situation<'a> {
         let (view, id) = (self.view, instance.id());
         let is_spare = || self.state.jobs.iter().any(|job| job.is_discard() && job.old == *id);
         let is_about_to_be_reclaimed = self.state.warned.get(id).is_some_and(|at| view.has_passed(SURE_TO_LAST, *at));
-        instance.is_counted()
-            && instance.is_ready()
-            && !(view.is_entering_standby(id) || is_about_to_be_reclaimed || is_spare())
+        let may_be_leaving = view.survey.unseen_standby.contains_key(id) || self.pending.takes_out(id);
+        instance.is_counted() && instance.is_ready() && !(may_be_leaving || is_about_to_be_reclaimed || is_spare())
     }
 
     /// Whether the group has an on-demand split, in settings that we have changed.

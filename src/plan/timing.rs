@@ -35,7 +35,8 @@ pub const NEVER_JOINED_MEMORY: SignedDuration = minutes(60);
 /// Five heartbeats fit in the hook's timeout, so several may be lost. AWS allows a hundred in all.
 pub const HEARTBEAT_INTERVAL: SignedDuration = seconds(60);
 
-/// For this long after its warning is seen, an instance outlasts any write that is planned.
+/// For this long after its warning is sent, an instance outlasts any write that is planned. It is counted from when the
+/// warning is seen, which is later if the message has waited in the queue.
 pub const SURE_TO_LAST: SignedDuration = minutes(2).saturating_sub(LATEST_SHOWING);
 
 /// A warning comes two minutes ahead. An instance that outlives it by this much is not being reclaimed after all.

@@ -70,8 +70,8 @@ impl Attempt {
     }
 
     /// A call that timed out may have been carried out all the same.
-    pub fn may_have_done(&self, operation: &Operation) -> bool {
-        self.operation == *operation && self.was_sent && !self.is_refused()
+    pub fn may_have_happened(&self) -> bool {
+        self.was_sent && !self.is_refused()
     }
 }
 

@@ -5,7 +5,7 @@ use super::{
     memory::Memory,
 };
 use crate::{
-    model::{Catalog, CloudWrite, Group, History, Observed, Operation, Reason, Survey, Timestamp, Wait},
+    model::{Catalog, CloudWrite, Group, History, Observed, Operation, Reason, SentStandby, Survey, Timestamp, Wait},
     plan::{GroupDecision, READ_LAG},
 };
 
@@ -30,9 +30,6 @@ pub(super) fn note(
     for (write, result) in writes() {
         note_attempt(history, write, now);
         match (write, result) {
-            (CloudWrite::EnterStandby { instance, .. }, Ok(())) => {
-                memory.survey.unseen_standby.insert(instance.clone(), now);
-            }
             (_, Ok(())) => note_hook_write(history, write, now),
             // A repeat that is refused does not take the first one back.
             (CloudWrite::EnterStandby { instance, .. }, Err(fault)) if fault.kind.is_lasting() && !was_done(write) => {
@@ -44,6 +41,7 @@ pub(super) fn note(
             _ => {}
         }
     }
+    note_standby(&mut memory.survey, &outcome.attempts, now);
     note_exit(&mut memory.survey, plan, outcome, earlier);
     note_desired(&mut memory.survey, plan, outcome, planned_at);
     if let Some(sent) = outcome.sent.filter(|sent| *sent > planned_at) {
@@ -68,11 +66,21 @@ pub(super) fn note(
     }
 }
 
+fn note_standby(survey: &mut Survey, attempts: &[Attempt], now: Timestamp) {
+    for attempt in attempts.iter().filter(|it| it.may_have_happened()) {
+        if let Some(CloudWrite::EnterStandby { instance, .. }) = attempt.operation.cloud() {
+            let was_accepted =
+                attempt.result.is_ok() || survey.unseen_standby.get(instance).is_some_and(|it| it.was_accepted);
+            survey.unseen_standby.insert(instance.clone(), SentStandby { at: now, was_accepted });
+        }
+    }
+}
+
 /// Whether the plan's `ExitStandby` is known not to have happened. `done` are the writes that earlier passes have made.
 fn note_exit(survey: &mut Survey, plan: &GroupDecision, outcome: &Outcome, done: &[Operation]) {
     let is_exit = |operation: &&Operation| matches!(operation.cloud(), Some(CloudWrite::ExitStandby(_)));
     let Some(exit) = plan.operations().find(is_exit) else { return };
-    if done.contains(exit) || outcome.attempts.iter().any(|it| it.may_have_done(exit)) {
+    if done.contains(exit) || outcome.attempts.iter().any(|it| it.operation == *exit && it.may_have_happened()) {
         survey.refused_exits.remove(&plan.name);
     } else if outcome.attempts.iter().any(Attempt::is_refused) {
         survey.refused_exits.insert(plan.name.clone());
@@ -83,7 +91,7 @@ fn note_exit(survey: &mut Survey, plan: &GroupDecision, outcome: &Outcome, done:
 fn note_desired(survey: &mut Survey, plan: &GroupDecision, outcome: &Outcome, planned_at: Timestamp) {
     let sets_desired = |it: &&Operation| it.cloud().and_then(CloudWrite::desired).is_some();
     let Some(write) = plan.operations().find(sets_desired) else { return };
-    if outcome.attempts.iter().any(|it| it.may_have_done(write)) {
+    if outcome.attempts.iter().any(|it| it.operation == *write && it.may_have_happened()) {
         survey.desired_unwritten.remove(&plan.name);
     } else {
         survey.desired_unwritten.insert(plan.name.clone(), planned_at);
@@ -96,7 +104,7 @@ pub(super) fn forget_old_writes(memory: &mut Memory, now: Timestamp) {
         times.retain(|_, sent| now.duration_since(*sent) < READ_LAG);
         !times.is_empty()
     });
-    memory.survey.unseen_standby.retain(|_, sent| now.duration_since(*sent) < READ_LAG);
+    memory.survey.unseen_standby.retain(|_, sent| now.duration_since(sent.at) < READ_LAG);
     memory.survey.refused_terminations.retain(|instance| memory.snapshot.machines.contains_key(instance));
     memory.survey.refused_exits.retain(|name| memory.snapshot.records.contains_key(name));
     let Survey { surplus_since, uneven_since, desired_unwritten, .. } = &mut memory.survey;
@@ -155,4 +163,33 @@ fn note_size(Observed { group, history, .. }: &mut Observed, looked_into: bool, 
 
 pub(super) fn has_reason(waits: &[Wait], is_it: impl Fn(&Reason) -> bool) -> bool {
     waits.iter().filter_map(|wait| wait.why.core()).any(is_it)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        model::{Fault, FaultKind},
+        plan::fixture::at,
+    };
+
+    #[test]
+    fn a_standby_is_noted_unless_it_is_known_not_to_have_happened() {
+        let attempt = |fault: Option<FaultKind>, was_sent| Attempt {
+            operation: CloudWrite::EnterStandby { instance: "a".into(), decrement: false }.into(),
+            result: fault.map_or(Ok(()), |kind| Err(Fault::new(kind, "no"))),
+            was_sent,
+        };
+        for (attempts, was_accepted) in [
+            (vec![attempt(None, true)], Some(true)),
+            (vec![attempt(Some(FaultKind::Transient), true)], Some(false)),
+            (vec![attempt(None, true), attempt(Some(FaultKind::Transient), true)], Some(true)),
+            (vec![attempt(Some(FaultKind::Refused), true)], None),
+            (vec![attempt(Some(FaultKind::Outdated), false)], None),
+        ] {
+            let mut survey = Survey::default();
+            note_standby(&mut survey, &attempts, at(0));
+            assert_eq!(survey.unseen_standby.get(&"a".into()).map(|it| it.was_accepted), was_accepted);
+        }
+    }
 }

@@ -3,7 +3,7 @@
 
 use itertools::iproduct;
 use minion_manager::{
-    model::{InstanceId, Lifecycle, Market, Notice, Settings, Split, UnreadableRecord},
+    model::{InstanceId, Launch, Lifecycle, Market, Notice, Settings, Split, UnreadableRecord},
     sim::{Call, CrashPoint, Effect, GroupSpec, Quirks, Room, Seconds, Shape, Trouble},
 };
 
@@ -564,6 +564,28 @@ fn a_short_groups_return_to_a_heavier_type_displaces_no_node() {
     scene.autoscaler_adds(0, 1);
     scene.until(|scene| scene.group(|group| group.capacity(None) > group.desired));
     scene.wait(300);
+    scene.calms_down();
+}
+
+#[test]
+fn a_fallback_to_a_heavier_type_displaces_no_node() {
+    let mut scene = lagging(light(Split::ALL_SPOT, 2), use_spot());
+    scene.change(|world| {
+        let group = &mut world.groups[0];
+        let Launch::Mixed(policy) = &mut group.declared else { panic!("it is not mixed") };
+        policy.overrides = policy.overrides.iter().rev().cloned().collect();
+        group.launch = group.declared.clone();
+    });
+    scene.settles();
+    scene.set_room(Room::Dry);
+    scene.autoscaler_adds(0, 1);
+    scene.until(|scene| scene.group(|group| group.capacity(None) > group.desired));
+    for _ in 0..300 {
+        scene.wait(1);
+        let world = scene.sim.world.look();
+        let mut ending = world.instances().filter(|it| it.member.lifecycle == Lifecycle::Held);
+        assert!(ending.all(|it| world.cluster.pods_on(it.id()) == 0), "AWS has taken a busy node");
+    }
     scene.calms_down();
 }
 

@@ -75,9 +75,7 @@ fn replace(at: Situation<'_>, mode: &Mode, warned: Instance<'_>, is_empty: bool)
         }
         // With CapacityRebalance AWS has launched already, and a control plane must never have two instances.
         _ if traits.capacity_rebalance || view.purpose == Purpose::ControlPlane => Why::Replacing(warned.name()).into(),
-        (Lifecycle::InService, Some(goal))
-            if traits.load_balanced && view.fleet.serving == 0 && can_stay && !keeps_a_target(at) =>
-        {
+        (Lifecycle::InService, Some(goal)) if traits.load_balanced && can_stay && !keeps_a_target(at) => {
             start::for_last_target(at, goal, warned)
         }
         // No split may count on a standby that AWS refuses.
@@ -89,10 +87,11 @@ fn replace(at: Situation<'_>, mode: &Mode, warned: Instance<'_>, is_empty: bool)
     }
 }
 
-/// Whether another node that is Ready stays behind the load balancer, as the old node of a surge.
+/// Whether another node stays behind the load balancer: one that serves, or the old node of a surge.
 fn keeps_a_target(at: Situation<'_>) -> bool {
-    let mut old_nodes = at.state.jobs.iter().filter(|job| job.is_surge()).filter_map(|job| at.view.fleet.get(&job.old));
-    old_nodes.any(|old| old.is(Lifecycle::InService) && at.stays_a_target(old))
+    let (fleet, surges) = (&at.view.fleet, at.state.jobs.iter().filter(|job| job.is_surge()));
+    let old_nodes = surges.filter_map(|job| fleet.get(&job.old)).filter(|old| old.is(Lifecycle::InService));
+    fleet.iter().filter(Instance::is_serving).chain(old_nodes).any(|other| at.stays_a_target(other))
 }
 
 /// The reclaim has not come. The mark goes first, since it would pass for a new warning. A node that we put in standby
@@ -165,8 +164,27 @@ mod tests {
     fn a_node_whose_standby_is_on_its_way_is_not_the_target_that_stays() {
         let mut scene = Scene::new(2, "a:spot:warned b:spot:warned").on_our_spot_copy();
         scene.group().traits.load_balanced = true;
-        scene.survey.unseen_standby.insert("a".into(), at(NOW - 1));
-        assert!(!writes(&scene.decide()).contains(&"put b in standby".into()));
+        assert!(!writes(&scene.with_standby_on_its_way("a", true).decide()).contains(&"put b in standby".into()));
+    }
+
+    #[test]
+    fn a_warned_node_does_not_count_on_a_serving_one_that_may_have_entered_standby() {
+        let scene = || {
+            let mut scene = Scene::new(2, "a:spot b:spot:warned").on_our_spot_copy();
+            scene.group().traits.load_balanced = true;
+            scene
+        };
+        let leaves = |scene: Scene| writes(&scene.decide()).contains(&"put b in standby".into());
+        assert!(leaves(scene()));
+        for was_accepted in [true, false] {
+            assert!(!leaves(scene().with_standby_on_its_way("a", was_accepted)), "{was_accepted}");
+        }
+    }
+
+    #[test]
+    fn a_mark_that_the_record_does_not_know_of_is_taken_to_be_old() {
+        let noted = |members| Scene::new(2, members).on_our_spot_copy().next_state().warned.into_values().next();
+        assert_eq!(["a:spot:warned b", "a:spot:taken b"].map(noted), [Some(at(NOW)), Some(at(NOW - 50))]);
     }
 
     #[test]

@@ -52,8 +52,9 @@ pub fn switch(at: Situation<'_>, mode: &Mode, target: Option<Target>, was_replac
     if same(&target.launch, base_of_change(at, &target.launch)) {
         return effects;
     }
-    let has_other_types = !same_but_for_split(&target.launch, current);
-    let overshoot = has_other_types.then(|| room::expect_overshoot_from(at, &target.launch));
+    let is_falling_back = mode.goal().is_some_and(|goal| goal.is_falling_back(at.state));
+    let may_launch_others = is_falling_back || !same_but_for_split(&target.launch, current);
+    let overshoot = may_launch_others.then(|| room::expect_overshoot_from(at, &target.launch));
     match if is_moving { Ok(Effects::none()) } else { clear_for_change(view) } {
         Ok(hook) => effects.and(hook).and(overshoot).and(send(at, target)),
         Err(refusal) => effects.and(refusal.explain_for_group()),

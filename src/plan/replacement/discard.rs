@@ -74,7 +74,7 @@ mod tests {
         for (is_on_its_way, goes) in [(false, true), (true, false)] {
             let mut scene = spare(Discard::Entering { sent: at(NOW) }, 1, "a:spot b:spot");
             scene.group().traits.load_balanced = true;
-            scene.survey.unseen_standby.extend(is_on_its_way.then(|| ("a".into(), at(NOW - 1))));
+            let scene = if is_on_its_way { scene.with_standby_on_its_way("a", true) } else { scene };
             assert_eq!(writes(&scene.decide()).contains(&"put b in standby".into()), goes);
         }
     }

@@ -94,7 +94,7 @@ impl<'a> View<'a> {
 
     /// AWS has accepted its standby, and a read may not show that yet.
     pub fn is_entering_standby(&self, instance: &InstanceId) -> bool {
-        self.survey.unseen_standby.contains_key(instance)
+        self.survey.unseen_standby.get(instance).is_some_and(|sent| sent.was_accepted)
     }
 
     /// It is young and not usable, and nobody has cordoned it: it is still to be expected.

@@ -16,7 +16,7 @@ const FIRST_EVICTION: Seconds = 5;
 pub struct Warnings {
     /// The running process has certainly read the group as it was then.
     read_at: Option<Seconds>,
-    /// A process that has never read the group cannot know whose node it is, so the time runs from its first read.
+    /// A new process learns which groups it drains for from its first read, so the time runs from then.
     first_read_at: Option<Seconds>,
     /// Warned instances with a pod that could be evicted, and since when.
     waiting: BTreeMap<InstanceId, Seconds>,
