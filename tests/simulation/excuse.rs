@@ -42,10 +42,14 @@ pub enum Excuse {
     /// AWS could not launch in a zone that our replacement had emptied, and evens the zones out when it can, which may
     /// be after our protection has ended. It takes one node for each that we displaced.
     ZoneWithoutRoom,
+    /// The zones became uneven by our write while a node had a spot warning, whose successor AWS would have launched
+    /// anyway. AWS takes one node for each that was displaced then.
+    ZoneOfWarnedNode,
     /// The owner published a launch configuration within the blind spot before our switch. Their tool runs once more.
     SourceOverwritten,
     /// The operator said stop, so nothing is terminated. The group stays larger by the nodes then being replaced: for good
-    /// without its tag, and otherwise until `not-terminate` comes off.
+    /// without its tag, and otherwise until `not-terminate` comes off. A node that was launched after a request may go all
+    /// the same, since it may be the requested one's spare successor.
     Stopped,
     /// The record was lost. What was under way within the blind spot of that may stay, and a mixed group's owner runs their
     /// tool once more.

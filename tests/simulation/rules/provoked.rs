@@ -20,6 +20,8 @@ pub struct Provoked {
     misfit: Pressure,
     /// Nodes by which the fullest zone has too many.
     skew: Pressure,
+    /// The same, with what our writes did while a node had a spot warning counted as ours.
+    skew_with_warnings: Pressure,
     /// What others had made of it when our latest standby came. The launch that follows may bring that back.
     skew_found: u32,
     /// Whose doing AWS's latest launch beyond desired was, if it was for the split, and if it was for the zones.
@@ -148,7 +150,9 @@ impl Provoked {
         let skew = spread.saturating_sub(1);
         // AWS would replace a warned instance without us, and in the same zone as it does now.
         let may_be_ours = skew > self.skew_found && members.iter().all(|it| it.warned.is_none());
-        self.skew.follow(case.now, skew, by_daemon && (may_be_ours || skew < self.skew.size));
+        let is_lessened = skew < self.skew.size;
+        self.skew.follow(case.now, skew, by_daemon && (may_be_ours || is_lessened));
+        self.skew_with_warnings.follow(case.now, skew, by_daemon && (skew > self.skew_found || is_lessened));
         if members.iter().any(|i| i.market == Market::OnDemand && i.member.lifecycle == Lifecycle::Standby) {
             self.on_demand_in_standby_at = Some(case.now);
         }
@@ -186,7 +190,7 @@ impl Provoked {
 
     fn blame_for_zones(&mut self, case: Case) -> Blame {
         if !self.skew.is_ours(1) {
-            Blame::Others
+            if self.skew_with_warnings.is_ours(1) { Blame::Excused(Excuse::ZoneOfWarnedNode) } else { Blame::Others }
         } else if case.hindered_at() >= self.skew.since {
             Blame::Excused(Excuse::Hindered)
         } else if self.skew.cut_off {

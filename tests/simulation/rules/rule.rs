@@ -104,11 +104,13 @@ impl<'a> Case<'a> {
 
     /// A request overrides `not-terminate`: for its node, and for a new one that turns out spare.
     pub fn may_disrupt(self, instance: &Instance) -> bool {
-        let is_asked_for = self.is_requested(instance)
-            || self.account.control.first_request.is_some_and(|asked| instance.launched >= asked);
-        self.tags_allow(|wish| {
-            !Wish { not_terminate: wish.not_terminate && !is_asked_for, ..wish.clone() }.forbids_disruption()
-        })
+        let is_allowed = |is_asked_for: bool| {
+            self.tags_allow(|wish| {
+                !Wish { not_terminate: wish.not_terminate && !is_asked_for, ..wish.clone() }.forbids_disruption()
+            })
+        };
+        let may_be_successor = self.account.control.first_request.is_some_and(|asked| instance.launched >= asked);
+        is_allowed(self.is_requested(instance)) || self.excuse(Excuse::Stopped, may_be_successor && is_allowed(true))
     }
 
     /// Another group's trouble does not count here, which is how promise 6 is judged.

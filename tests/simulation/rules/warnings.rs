@@ -54,8 +54,9 @@ impl Warnings {
             self.waiting.remove(id);
             return Ok(());
         }
-        let since = (*self.waiting.entry(id.clone()).or_insert(case.now)).max(self.first_read_at.unwrap_or(0));
-        if case.now - since <= FIRST_EVICTION {
+        let since = *self.waiting.entry(id.clone()).or_insert(case.now);
+        let is_recent = |time: Seconds| case.now - time <= FIRST_EVICTION;
+        if is_recent(since) || case.excuse(Excuse::Hindered, self.first_read_at.is_some_and(is_recent)) {
             return Ok(());
         }
         let is_known = self.read_at.is_some_and(|read_at| {
