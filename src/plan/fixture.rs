@@ -246,12 +246,12 @@ impl Scene {
         self
     }
 
-    /// Members whose ids come before `x` were there when it began.
     pub fn with_standby_on_its_way(mut self, instance: &str, was_accepted: bool) -> Self {
         self.survey.unseen_standby.insert(instance.into(), SentStandby { at: at(NOW - 1), was_accepted });
         self
     }
 
+    /// Members whose ids come before `x` were there when it began.
     pub fn with_job(mut self, job: Job) -> Self {
         let earlier =
             self.group().members.iter().map(|member| member.id.clone()).filter(|id| id.as_str() < "x").collect();

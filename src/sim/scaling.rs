@@ -122,16 +122,16 @@ impl State {
         }
         let fullest = group.zones.iter().map(|zone| load(group, zone, false)).max();
         let overrides_protection = cause == Cause::SplitRebalance && !self.quirks.protection_holds;
-        let victims = group.instances.iter().enumerate().filter(|(_, instance)| {
+        let candidates = group.instances.iter().enumerate().filter(|(_, instance)| {
             instance.member.lifecycle == Lifecycle::InService
                 && instance.member.weight <= surplus
                 && (!instance.member.protected || overrides_protection)
                 && (cause != Cause::ZoneRebalance || Some(load(group, &instance.member.zone, false)) == fullest)
                 && !(cause == Cause::SplitRebalance && has_misfit && fits_split(instance))
         });
-        let victim = victims
+        let chosen = candidates
             .min_by_key(|(_, i)| (fits_split(i), std::cmp::Reverse(load(group, &i.member.zone, false)), i.launched));
-        if let Some((index, _)) = victim {
+        if let Some((index, _)) = chosen {
             self.terminate(at, index, cause);
             self.next_event = self.now;
         }

@@ -53,7 +53,7 @@ fn until_replaced(scene: &mut Scene) {
 
 /// Until the trial is over, so that `max-surge` applies to what follows, and then with new nodes that never join.
 fn until_two_wait_in_vain(scene: &mut Scene) {
-    scene.until_a_newcomer();
+    scene.until_a_launch();
     scene.change(|world| world.groups[0].nodes_join = false);
     until_replaced(scene);
     scene.until(|scene| in_standby(scene).len() == 2);
@@ -103,7 +103,7 @@ fn a_warned_instance_makes_no_other_a_spare() {
     for gap in GAPS {
         let mut scene = lagging(behind_a_load_balancer(heavy(Split::ALL_ON_DEMAND, 2)), use_spot());
         scene.change(|world| world.cluster.change_workloads(|workload| workload.stuck = true));
-        let (old, new) = (scene.instances().remove(0), scene.until_a_newcomer());
+        let (old, new) = (scene.instances().remove(0), scene.until_a_launch());
         scene.until(|scene| scene.churn().1 > 0);
         scene.set_room(Room::Dry);
         scene.change(|world| world.warn(&new));
@@ -135,7 +135,7 @@ fn a_node_in_standby_does_not_count_as_a_load_balancers_target() {
         let mut scene =
             lagging(behind_a_load_balancer(nodes(Shape::Template, 1)), Wish { surge: Some(2), ..use_spot() });
         scene.change(|world| world.cluster.change_workloads(|workload| workload.stuck = true));
-        let new = scene.until_a_newcomer();
+        let new = scene.until_a_launch();
         scene.until(|scene| !in_standby(scene).is_empty());
         scene.wait(gap);
         scene.change(|world| world.warn(&new));
@@ -149,7 +149,7 @@ fn an_unassigned_instance_that_we_have_just_protected_is_not_left_for_aws_to_tak
     for gap in [60, 70, 80, 90] {
         let mut scene = lagging(nodes(Shape::Mixed(Split { base: 1, percent: 0 }), 4), heavier(use_spot()));
         until_replaced(&mut scene);
-        scene.until_a_newcomer();
+        scene.until_a_launch();
         scene.wait(5);
         scene.set_room(Room::Dry);
         let bystander = scene.group(|group| group.instances.iter().find(|i| i.is_counted()).unwrap().id().clone());
@@ -166,7 +166,7 @@ fn weights_that_only_the_instances_still_have_make_an_overshoot() {
     for gap in GAPS {
         let mut scene = lagging(light(Split::ALL_SPOT, 5), heavier(use_spot()));
         until_replaced(&mut scene);
-        let new = scene.until_a_newcomer();
+        let new = scene.until_a_launch();
         scene.wait(gap);
         scene.autoscaler_removes(0, &new);
         scene.set_wish(0, Wish { base: Some(2), types: vec!["m6i.large", "m6a.large"], ..use_spot() });
@@ -181,7 +181,7 @@ fn an_instance_with_no_node_loses_its_protection_first() {
     for gap in GAPS {
         let mut scene = lagging(nodes(Shape::Template, 3), use_spot());
         scene.change(|world| world.groups[0].nodes_join = false);
-        let (old, new) = (scene.instances(), scene.until_a_newcomer());
+        let (old, new) = (scene.instances(), scene.until_a_launch());
         scene.until(|scene| scene.group(|group| group.desired == 4));
         scene.set_wish(0, Wish::default());
         scene.change(|world| world.warn(&new));
@@ -239,7 +239,7 @@ fn max_is_not_lowered_below_a_desired_that_is_raised_in_the_same_call() {
     for gap in GAPS {
         let spec = behind_a_load_balancer(GroupSpec { min: 3, max: 3, ..light(Split { base: 0, percent: 50 }, 3) });
         let mut scene = lagging(spec, Wish::of(Market::OnDemand));
-        scene.until_a_newcomer();
+        scene.until_a_launch();
         scene.wait(gap);
         scene.autoscaler_adds(0, -1);
         scene.wait(4);
@@ -253,7 +253,7 @@ fn the_new_node_of_an_undone_replacement_can_fill_anothers_gap() {
     for gap in [60, 100] {
         let mut scene = lagging(nodes(MIXED, 4), Wish { surge: Some(2), ..use_spot() });
         scene.change(|world| world.quirks.fails_silently = true);
-        scene.until_a_newcomer();
+        scene.until_a_launch();
         scene.change(|world| world.groups[0].nodes_join = false);
         // Room for one more, so that one replacement gets an instance that never joins, and the other none.
         scene.set_room(Room::Dry);
@@ -288,7 +288,7 @@ fn a_node_whose_record_is_lost_as_it_is_terminated_stays_cordoned() {
 fn a_spare_stays_protected_while_a_warned_node_hides_the_surplus() {
     for gap in GAPS {
         let mut scene = lagging(light(Split { base: 1, percent: 100 }, 4), heavier(use_spot()));
-        let (first, second) = (scene.until_a_newcomer(), scene.until_a_newcomer());
+        let (first, second) = (scene.until_a_launch(), scene.until_a_launch());
         scene.wait(gap);
         scene.change(|world| [&first, &second].into_iter().for_each(|id| world.warn(id)));
         scene.wait(5);
@@ -317,7 +317,7 @@ fn the_last_node_serves_on_when_the_autoscaler_removes_its_new_node_and_the_undo
         let mut scene = Scene::new(heavy(Split::ALL_SPOT, 2), Wish::of(Market::OnDemand));
         scene.change(|world| world.cluster.change_workloads(|workload| workload.budget = Some(1)));
         scene.sim.restart_delay = downtime;
-        let new = scene.until_a_newcomer();
+        let new = scene.until_a_launch();
         scene.wait(10);
         scene.autoscaler_removes(0, &new);
         scene.change(|world| (world.quirks.split_patience, world.faults.crash_loop) = (15, true));
@@ -333,7 +333,7 @@ fn a_weighted_group_that_loses_its_tag_comes_to_rest_on_its_owners_split() {
     let mut scene = Scene::new(light(Split::ALL_ON_DEMAND, 4), heavier(use_spot()));
     scene.settles();
     scene.set_wish(0, Wish::of(Market::OnDemand));
-    scene.until_a_newcomer();
+    scene.until_a_launch();
     scene.set_wish(0, Wish::default());
     scene.wait(30);
     scene.owner_applies(0);
@@ -364,7 +364,7 @@ fn control_plane() -> Scene {
 fn a_cordon_in_a_control_plane_does_not_keep_an_instance_that_never_joined() {
     let mut scene = control_plane();
     scene.change(|world| world.groups[0].ours_join = false);
-    let unjoined = scene.until_a_newcomer();
+    let unjoined = scene.until_a_launch();
     let other = scene.world().groups[2].instances[0].id().clone();
     scene.somebody_cordons(2, &other);
     scene.until(|scene| !scene.instances().contains(&unjoined));
@@ -408,7 +408,7 @@ fn a_standby_stands_though_its_repeat_is_denied() {
     for seed in 0..6 {
         let mut scene = lagging(nodes(Shape::Template, 1), use_spot());
         scene.change(|world| world.faults.rng.seed(seed));
-        scene.until_a_newcomer();
+        scene.until_a_launch();
         scene.obstruct(0, Effect::Denied, &[Call::EnterStandby]);
         scene.wait(120);
         assert_eq!((scene.fleet(), scene.churn().0), ((1, 0), 1));
@@ -430,7 +430,7 @@ fn no_split_counts_on_a_warned_nodes_standby_that_aws_refuses() {
 fn an_old_node_stays_in_standby_while_a_refresh_keeps_the_split_from_following() {
     let mut scene = Scene::new(nodes(MIXED, 2), use_spot());
     scene.change(|world| (world.quirks.refresh_locks_settings, world.groups[0].nodes_join) = (true, false));
-    scene.until_a_newcomer();
+    scene.until_a_launch();
     scene.change(|world| world.groups[0].refreshing = true);
     scene.wait(400);
     assert_eq!((in_standby(&scene).len(), scene.churn()), (1, (1, 0)));
@@ -441,7 +441,7 @@ fn an_old_node_stays_in_standby_while_a_refresh_keeps_the_split_from_following()
 fn a_deferred_node_does_not_wait_for_good_for_a_second_new_one_that_never_joins() {
     let mut scene = Scene::new(nodes(Shape::Template, 1), use_spot());
     scene.change(|world| world.cluster.change_workloads(|workload| workload.stuck = true));
-    let new = scene.until_a_newcomer();
+    let new = scene.until_a_launch();
     scene.until(|scene| !scene.times_of(|notice| matches!(notice, Notice::DrainFailed { .. })).is_empty());
     scene.change(|world| world.groups[0].ours_join = false);
     scene.change(|world| world.kill_instance(&new));
@@ -466,7 +466,7 @@ fn an_instance_that_our_policy_launched_is_replaced_though_the_tags_no_longer_as
 fn the_wait_for_a_new_node_runs_from_the_standby_though_a_new_leader_sees_that_first() {
     let mut scene = lagging(nodes(Shape::Template, 2), use_spot());
     scene.change(|world| world.groups[0].nodes_join = false);
-    scene.until_a_newcomer();
+    scene.until_a_launch();
     scene.kill_daemon(200);
     scene.wait(230);
     assert_eq!(scene.times_of(|notice| matches!(notice, Notice::ReplacementFailed(..))).len(), 1);
@@ -477,7 +477,7 @@ fn an_uncordon_does_not_wait_behind_a_write_that_hangs() {
     let mut scene = Scene::new(nodes(MIXED, 2), use_spot());
     scene.change(|world| world.cluster.change_workloads(|workload| workload.stuck = true));
     let old = scene.instances().remove(0);
-    scene.until_a_newcomer();
+    scene.until_a_launch();
     scene.obstruct(0, Effect::Hangs, Call::AWS_WRITES);
     let is_cordoned = |scene: &Scene| scene.sim.world.look().cluster.nodes[&old].marks.flags.cordoned;
     scene.until(is_cordoned);
@@ -592,7 +592,7 @@ fn a_fallback_to_a_heavier_type_displaces_no_node() {
 #[test]
 fn a_heavier_new_nodes_surplus_stays_protected_though_the_record_is_lost() {
     let mut scene = lagging(behind_a_load_balancer(light(Split::ALL_ON_DEMAND, 3)), heavier(use_spot()));
-    scene.until_a_newcomer();
+    scene.until_a_launch();
     scene.wait(10);
     scene.harm_record(0, None);
     scene.wait(30);

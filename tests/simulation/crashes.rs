@@ -93,7 +93,7 @@ fn a_trial_that_finds_no_spot() {
 }
 
 #[test]
-fn a_newcomer_that_never_joins() {
+fn a_new_node_that_never_joins() {
     survives_every_crash(Launches::MayDiffer, |run, shape| {
         run.add_serving(GroupSpec::new("nodes", shape, 1), Wish::of(Market::Spot));
         run.world().groups[0].nodes_join = false;

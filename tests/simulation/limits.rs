@@ -138,7 +138,7 @@ fn instances_that_never_joined_and_cannot_be_terminated_take_no_other_groups_slo
 fn a_stopped_replacement_is_taken_up_again_only_when_a_slot_is_free() {
     let mut scene = Scene::with(one_at_a_time(), nodes(Shape::Template, 1), use_spot());
     let old = scene.instances().remove(0);
-    scene.until_a_newcomer();
+    scene.until_a_launch();
     scene.set_wish(0, Wish { not_terminate: true, ..use_spot() });
     scene.wait(100);
     scene.add_serving(GroupSpec::new("others", Shape::Template, 1), use_spot());

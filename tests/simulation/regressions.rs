@@ -20,7 +20,7 @@ fn timeouts(scene: &Scene) -> usize {
 fn several_undos_at_once_leave_desired_as_it_was() {
     for shape in [Shape::Template, Shape::Mixed(Split::ALL_ON_DEMAND)] {
         let mut scene = Scene::new(nodes(shape, 5), Wish { surge: Some(3), ..use_spot() });
-        scene.until_a_newcomer();
+        scene.until_a_launch();
         scene.change(|world| world.groups[0].nodes_join = false);
         scene.until(|scene| timeouts(scene) == 3);
         scene.change(|world| world.groups[0].nodes_join = true);
@@ -29,18 +29,18 @@ fn several_undos_at_once_leave_desired_as_it_was() {
 }
 
 #[test]
-fn a_victim_that_dies_just_after_leaving_standby_does_not_leave_desired_raised() {
+fn an_old_node_that_dies_just_after_leaving_standby_does_not_leave_desired_raised() {
     let mut scene = Scene::new(nodes(Shape::Template, 1), use_spot());
-    let victim = scene.instances().remove(0);
+    let old = scene.instances().remove(0);
     scene.set_room(Room::Dry);
     scene.until(|scene| scene.group(|group| group.desired == 2));
-    scene.change(|world| world.kill_instance(&victim));
+    scene.change(|world| world.kill_instance(&old));
     scene.set_room(Room::Unlimited);
     scene.settles();
 }
 
 #[test]
-fn a_surge_takes_its_raise_back_when_a_heavier_newcomer_overshoots() {
+fn a_surge_takes_its_raise_back_when_a_heavier_new_node_overshoots() {
     let mut spec = behind_a_load_balancer(nodes(Shape::Mixed(Split::ALL_ON_DEMAND), 2));
     spec.types = vec![("m5.large".into(), Some(1)), ("m5.xlarge".into(), Some(2))];
     let mut scene = Scene::new(spec, Wish { types: vec!["m5.xlarge"], ..use_spot() });
@@ -51,7 +51,7 @@ fn a_surge_takes_its_raise_back_when_a_heavier_newcomer_overshoots() {
 #[test]
 fn a_typo_in_mid_surge_does_not_leave_the_group_larger() {
     let mut scene = Scene::new(behind_a_load_balancer(nodes(Shape::Template, 2)), use_spot());
-    scene.until_a_newcomer();
+    scene.until_a_launch();
     scene.set_wish(0, Wish { misspelt: true, ..use_spot() });
     scene.wait(300);
     assert_eq!((scene.group(|group| group.desired), scene.churn().1), (2, 0));
@@ -60,13 +60,13 @@ fn a_typo_in_mid_surge_does_not_leave_the_group_larger() {
 }
 
 #[test]
-fn undoing_around_a_warned_newcomer_lets_aws_pick_no_other_node() {
+fn undoing_around_a_warned_new_node_lets_aws_pick_no_other_node() {
     let mut spec = behind_a_load_balancer(nodes(Shape::Template, 3));
     spec.traits.capacity_rebalance = true;
     let mut scene = Scene::new(spec, use_spot());
-    let newcomer = scene.until_a_newcomer();
+    let new = scene.until_a_launch();
     scene.wait(25);
-    scene.change(|world| world.warn(&newcomer));
+    scene.change(|world| world.warn(&new));
     scene.settles();
     assert_eq!(scene.fleet(), (3, 0));
 }
@@ -100,7 +100,7 @@ fn max_comes_down_as_far_as_it_can_when_the_autoscaler_has_used_our_room() {
 fn a_raise_that_does_not_show_yet_is_not_sent_again_over_the_autoscalers() {
     let mut scene = Scene::new(behind_a_load_balancer(nodes(Shape::Template, 3)), use_spot());
     scene.change(|world| world.quirks.read_lag = 8);
-    scene.until_a_newcomer();
+    scene.until_a_launch();
     scene.resize(0, |world| world.set_desired(0, 6));
     scene.settles();
     assert_eq!(scene.fleet(), (5, 0));
@@ -116,10 +116,10 @@ fn a_mixed_groups_base_goes_back_at_once_when_the_standby_is_refused() {
 }
 
 #[test]
-fn the_newcomer_of_a_parked_node_is_not_replaced_in_its_turn() {
+fn the_new_node_of_a_deferred_node_is_not_replaced_in_its_turn() {
     let mut scene = Scene::new(nodes(Shape::Template, 1), use_spot());
     scene.change(|world| world.cluster.change_workloads(|workload| workload.stuck = true));
-    scene.until_a_newcomer();
+    scene.until_a_launch();
     scene.set_wish(0, Wish::of(Market::OnDemand));
     scene.wait(900);
     assert_eq!(scene.churn().0, 1);
@@ -128,18 +128,18 @@ fn the_newcomer_of_a_parked_node_is_not_replaced_in_its_turn() {
 }
 
 #[test]
-fn a_trial_whose_newcomer_is_warned_does_not_swap_on_demand_for_on_demand() {
+fn a_trial_whose_new_node_is_warned_does_not_swap_on_demand_for_on_demand() {
     let mut scene = Scene::new(nodes(Shape::Template, 2), use_spot());
-    let (first, newcomer) = (scene.instances(), scene.until_a_newcomer());
+    let (first, new) = (scene.instances(), scene.until_a_launch());
     scene.wait(12);
     scene.set_room(Room::Dry);
-    scene.change(|world| world.warn(&newcomer));
+    scene.change(|world| world.warn(&new));
     scene.wait(400);
     assert_eq!((scene.instances(), scene.churn()), (first, (1, 0)));
 }
 
 #[test]
-fn a_heavier_newcomer_does_not_let_aws_scale_a_busy_node_in() {
+fn a_heavier_new_node_does_not_let_aws_scale_a_busy_node_in() {
     let mut spec = nodes(Shape::Mixed(Split::ALL_ON_DEMAND), 4);
     spec.types = vec![("m5.large".into(), Some(1)), ("m5.xlarge".into(), Some(2))];
     let mut scene = Scene::new(spec, Wish { types: vec!["m5.xlarge"], ..use_spot() });
@@ -150,7 +150,7 @@ fn a_heavier_newcomer_does_not_let_aws_scale_a_busy_node_in() {
 #[test]
 fn an_owner_who_scales_to_zero_in_mid_replacement_gets_zero() {
     let mut scene = Scene::new(nodes(Shape::Template, 1), use_spot());
-    scene.until_a_newcomer();
+    scene.until_a_launch();
     scene.resize(0, |world| (world.groups[0].max, world.groups[0].desired) = (0, 0));
     scene.wait(300);
     // The old node waits until its pods have somewhere to go.
@@ -194,7 +194,7 @@ fn a_damaged_record_does_not_keep_a_warned_node_from_being_drained() {
 }
 
 #[test]
-fn a_victim_covered_by_the_wrong_market_keeps_its_stand_in() {
+fn an_old_node_keeps_its_new_node_of_the_other_market() {
     let mut scene = Scene::new(nodes(Shape::Template, 1), use_spot());
     scene.set_room(Room::Dry);
     scene.change(|world| {
@@ -203,12 +203,12 @@ fn a_victim_covered_by_the_wrong_market_keeps_its_stand_in() {
     });
     scene.until(|scene| scene.group(|group| has(group, Lifecycle::Standby)));
     scene.owner_applies(0);
-    let stand_in = scene.until_a_newcomer();
+    let other = scene.until_a_launch();
     assert_eq!(scene.fleet(), (0, 2));
-    // Long enough for the victim to let others take their turn.
+    // Long enough for the old node to give up its slot.
     scene.wait(900);
     assert_eq!(scene.group(|group| (group.desired, group.instances.len())), (1, 2));
-    assert!(scene.group(|group| group.instances.iter().any(|i| *i.id() == stand_in && i.is_counted())));
+    assert!(scene.group(|group| group.instances.iter().any(|i| *i.id() == other && i.is_counted())));
     assert_eq!(scene.times_of(|notice| matches!(notice, Notice::ReplacementStarted { .. })).len(), 1);
     scene.set_room(Room::Unlimited);
     scene.change(|world| world.cluster.change_workloads(|workload| workload.stuck = false));
@@ -216,12 +216,12 @@ fn a_victim_covered_by_the_wrong_market_keeps_its_stand_in() {
 }
 
 #[test]
-fn a_light_victim_that_returns_as_a_spare_is_not_left_for_aws_to_scale_in() {
+fn a_light_old_node_that_returns_as_a_spare_is_not_left_for_aws_to_scale_in() {
     let mut spec = nodes(Shape::Mixed(Split::ALL_ON_DEMAND), 3);
     spec.types = vec![("m5.large".into(), Some(1)), ("m5.xlarge".into(), Some(2))];
     let mut scene = Scene::new(spec, Wish { types: vec!["m5.xlarge"], ..Wish::of(Market::OnDemand) });
-    scene.until_a_newcomer();
-    let second = scene.until_a_newcomer();
+    scene.until_a_launch();
+    let second = scene.until_a_launch();
     scene.wait(10);
     scene.resize(0, |world| _ = world.remove_with_decrement(&second));
     scene.settles();
@@ -229,20 +229,20 @@ fn a_light_victim_that_returns_as_a_spare_is_not_left_for_aws_to_scale_in() {
 }
 
 #[test]
-fn a_parked_victim_whose_newcomer_is_reclaimed_keeps_the_on_demand_node_that_comes() {
+fn a_deferred_old_node_whose_new_node_is_reclaimed_keeps_the_on_demand_node_that_comes() {
     let mut scene = Scene::new(nodes(Shape::Template, 1), use_spot());
-    let newcomer = scene.until_a_newcomer();
+    let new = scene.until_a_launch();
     scene.change(|world| world.cluster.change_workloads(|workload| workload.pinned = true));
     scene.until(|scene| scene.has_given(|reason| matches!(reason, Reason::ServingFromStandby(_))));
     scene.set_wish(0, Wish::of(Market::OnDemand));
     scene.wait(60);
-    scene.change(|world| world.kill_instance(&newcomer));
-    let stand_in = scene.until_a_newcomer();
+    scene.change(|world| world.kill_instance(&new));
+    let other = scene.until_a_launch();
     scene.wait(60);
     scene.set_room(Room::Dry);
     scene.set_wish(0, use_spot());
     scene.wait(600);
-    assert!(scene.group(|group| group.desired == 1 && group.instances.iter().any(|i| *i.id() == stand_in)));
+    assert!(scene.group(|group| group.desired == 1 && group.instances.iter().any(|i| *i.id() == other)));
     scene.set_room(Room::Unlimited);
     scene.change(|world| world.cluster.change_workloads(|workload| workload.pinned = false));
     scene.settles();
@@ -253,7 +253,7 @@ fn zones_that_a_new_node_has_left_uneven_cost_no_busy_node() {
     for shape in [Shape::Template, Shape::Mixed(Split::ALL_ON_DEMAND)] {
         let mut scene = Scene::new(nodes(shape, 3), use_spot());
         scene.change(|world| (world.quirks.standby_fills_zone, world.groups[0].rebalances_zones) = (true, true));
-        scene.until_a_newcomer();
+        scene.until_a_launch();
         // The roll stops here, so that no later replacement evens the zones out by chance.
         scene.until(|scene| scene.fleet() == (1, 2));
         scene.change(|world| (world.groups[0].refreshing, world.quirks.refresh_locks_settings) = (true, false));

@@ -123,7 +123,7 @@ fn warned_nodes_all_drain_at_once_and_each_gets_one_replacement() {
 #[test]
 fn a_trial_node_that_is_reclaimed_during_its_soak_starts_a_hold() {
     let mut scene = Scene::new(nodes(Shape::Template, 3), use_spot());
-    let trial = scene.until_a_newcomer();
+    let trial = scene.until_a_launch();
     scene.wait(50);
     scene.change(|world| world.warn(&trial));
     scene.wait(5);
@@ -145,10 +145,10 @@ fn a_scale_in_is_drained_while_the_hook_holds_it() {
 #[test]
 fn a_node_whose_drain_fails_serves_on_and_its_retries_launch_nothing() {
     let mut scene = Scene::new(nodes(Shape::Template, 1), use_spot());
-    let victim = scene.instances().remove(0);
+    let old = scene.instances().remove(0);
     scene.change(|world| world.cluster.change_workloads(|workload| workload.stuck = true));
     scene.until(|scene| scene.times_of(|notice| matches!(notice, Notice::DrainFailed { .. })).len() == 3);
-    assert!(!scene.world().cluster.nodes[&victim].marks.flags.cordoned);
+    assert!(!scene.world().cluster.nodes[&old].marks.flags.cordoned);
     assert_eq!((scene.fleet(), scene.group(|group| group.desired)), ((1, 1), 1));
     scene.change(|world| world.cluster.change_workloads(|workload| workload.stuck = false));
     scene.settles();
@@ -169,7 +169,7 @@ fn no_drain_starts_while_over_a_fifth_of_the_nodes_are_not_ready() {
     let mut scene = Scene::new(nodes(Shape::Template, 2), use_spot());
     scene.add_group(GroupSpec::new("others", Shape::Template, 1), Wish::default());
     let other = scene.world().groups[1].instances[0].id().clone();
-    scene.until_a_newcomer();
+    scene.until_a_launch();
     scene.change(|world| world.cluster.change_node(&other, |node| node.ready = false));
     scene.wait(300);
     assert!(scene.churn() == (1, 0) && scene.has_given(|reason| *reason == Reason::ClusterUnhealthy));
@@ -198,7 +198,7 @@ fn a_replacement_is_finished_from_the_node_marks_when_the_record_is_lost() {
         .flat_map(|shape| [nodes(shape, 2), behind_a_load_balancer(GroupSpec { max: 2, ..nodes(shape, 2) })]);
     for spec in specs {
         let mut scene = Scene::new(spec, use_spot());
-        scene.until_a_newcomer();
+        scene.until_a_launch();
         scene.change(|world| world.records.clear());
         scene.settles();
         assert_eq!((scene.fleet(), scene.churn().0), ((2, 0), 2));
@@ -211,7 +211,7 @@ fn a_replacement_is_finished_from_the_node_marks_when_the_record_is_lost() {
 #[test]
 fn a_record_of_a_newer_format_leaves_its_group_alone() {
     let mut scene = Scene::new(nodes(Shape::Template, 2), use_spot());
-    scene.until_a_newcomer();
+    scene.until_a_launch();
     scene.harm_record(0, Some(UnreadableRecord::Newer(2)));
     let writes = scene.world().faults.writes;
     scene.wait(600);
@@ -223,7 +223,7 @@ fn a_record_of_a_newer_format_leaves_its_group_alone() {
 fn removing_the_tag_stops_a_replacement_and_terminates_nothing() {
     for shape in SHAPES {
         let mut scene = Scene::new(GroupSpec { max: 2, ..nodes(shape, 2) }, use_spot());
-        scene.until_a_newcomer();
+        scene.until_a_launch();
         scene.set_wish(0, Wish::default());
         scene.settles();
         assert_eq!((scene.fleet(), scene.churn()), ((1, 2), (1, 0)));
@@ -316,9 +316,9 @@ fn a_cordoned_node_does_not_keep_a_spare_from_being_retired() {
     let mut scene = Scene::new(spec, Wish { types: vec!["m5.xlarge"], ..Wish::of(Market::OnDemand) });
     let cordoned = scene.instances().remove(3);
     scene.somebody_cordons(0, &cordoned);
-    scene.until_a_newcomer();
+    scene.until_a_launch();
     // The first spare has gone once another replacement begins.
-    scene.until_a_newcomer();
+    scene.until_a_launch();
     assert_eq!(scene.times_of(|notice| matches!(notice, Notice::ReplacementStarted { .. })).len(), 2);
 }
 
@@ -327,7 +327,7 @@ fn a_stop_with_a_scale_in_does_not_grow_a_weighted_group_back() {
     let mut spec = nodes(MIXED, 6);
     spec.types = vec![("m5.large".into(), Some(1)), ("m5.xlarge".into(), Some(2))];
     let mut scene = Scene::new(spec, use_spot());
-    scene.until_a_newcomer();
+    scene.until_a_launch();
     scene.resize(0, |world| world.set_desired(0, 3));
     scene.set_wish(0, Wish { not_terminate: true, ..use_spot() });
     scene.wait(600);

@@ -123,7 +123,7 @@ impl Scene {
     }
 
     #[track_caller]
-    pub fn until_a_newcomer(&mut self) -> InstanceId {
+    pub fn until_a_launch(&mut self) -> InstanceId {
         let before = self.instances();
         self.until(|scene| scene.instances().iter().any(|id| !before.contains(id)));
         self.instances().into_iter().find(|id| !before.contains(id)).unwrap()

@@ -29,7 +29,7 @@ fn retiring_a_spare(obstructed: Call) -> (Scene, InstanceId) {
     let mut scene = Scene::new(behind_a_load_balancer(nodes(Shape::Template, 2)), use_spot());
     scene.change(|world| world.groups[0].nodes_join = false);
     scene.obstruct(0, Effect::Denied, &[Call::Terminate, obstructed]);
-    let spare = scene.until_a_newcomer();
+    let spare = scene.until_a_launch();
     scene.change(|world| world.groups[0].nodes_join = true);
     scene.until(|scene| scene.group(|group| has(group, Lifecycle::Standby)));
     (scene, spare)
@@ -38,7 +38,7 @@ fn retiring_a_spare(obstructed: Call) -> (Scene, InstanceId) {
 #[test]
 fn a_heavier_new_node_costs_no_other_its_place_and_is_made_good() {
     let mut scene = with_a_heavier_successor(use_spot());
-    scene.until_a_newcomer();
+    scene.until_a_launch();
     scene.set_wish(0, Wish { types: vec!["m5.xlarge"], ..stopped() });
     scene.wait(600);
     assert_eq!((scene.fleet(), desired(&scene), scene.churn().1), ((1, 3), 5, 0));
@@ -86,7 +86,7 @@ fn zones_that_a_stop_has_left_uneven_cost_no_node() {
     let mut scene = Scene::new(spec, use_spot());
     scene.change(|world| world.groups[0].rebalances_zones = true);
     let old = scene.instances();
-    scene.until_a_newcomer();
+    scene.until_a_launch();
     scene.set_wish(0, Wish::default());
     scene.wait(900);
     assert_eq!(scene.instances()[..3], old);
@@ -97,7 +97,7 @@ fn zones_that_a_stop_has_left_uneven_cost_no_node() {
 fn zones_that_aws_evens_out_in_two_steps_after_a_stop_cost_no_node() {
     let mut scene = Scene::new(nodes(Shape::Template, 1), use_spot());
     scene.change(|world| world.groups[0].rebalances_zones = true);
-    let (old, new) = (scene.instances().remove(0), scene.until_a_newcomer());
+    let (old, new) = (scene.instances().remove(0), scene.until_a_launch());
     scene.set_wish(0, Wish::default());
     scene.wait(900);
     assert_eq!(scene.instances()[..2], [old, new]);

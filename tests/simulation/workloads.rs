@@ -141,7 +141,7 @@ fn a_pod_that_is_too_big_for_the_new_type_costs_no_launch() {
 fn a_job_that_lands_during_a_replacement_keeps_its_node_and_no_spare() {
     let mut scene = running(nodes(Shape::Template, 1), |_| {});
     scene.set_wish(0, use_spot());
-    scene.until_a_newcomer();
+    scene.until_a_launch();
     add_job(&scene, 0, 900);
     scene.wait(600);
     assert_eq!((scene.fleet(), scene.churn(), scene.shown(0)), ((0, 1), (1, 0), vec!["node_blocked"]));

@@ -75,11 +75,11 @@ fn price_spike(stage: &mut Stage) -> anyhow::Result<()> {
 }
 
 fn interruption(stage: &mut Stage) -> anyhow::Result<()> {
-    let victim =
+    let warned =
         stage.simulation.world.look().groups.get(WEB).and_then(|web| Some(web.instances.first()?.id().clone()));
-    let victim = victim.context("web has no node")?;
-    stage.simulation.world.change().warn(&victim);
-    stage.settle(|state| state.instances().all(|instance| *instance.id() != victim))
+    let warned = warned.context("web has no node")?;
+    stage.simulation.world.change().warn(&warned);
+    stage.settle(|state| state.instances().all(|instance| *instance.id() != warned))
 }
 
 fn shortage(stage: &mut Stage) -> anyhow::Result<()> {

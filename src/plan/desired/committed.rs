@@ -11,14 +11,14 @@ use crate::{
 };
 
 /// Until commitments are known, a group that would go to spot stays as it is, as it does without prices.
-pub fn follow(view: &View<'_>, state: &State, goal: &mut Goal) -> Effects {
+pub fn follow(view: &View<'_>, state: &State, mut goal: Goal) -> (Goal, Effects) {
     let base = goal.kept.base;
     let note = Effects::of((base != state.notes.committed_base).then_some(Memo::CommittedBase(base)));
     if goal.aim != Market::Spot {
-        return note;
+        return (goal, note);
     } else if !goal.kept.is_unknown {
-        return note.and((base > 0).then_some(Why::Committed(base)));
+        return (goal, note.and((base > 0).then_some(Why::Committed(base))));
     }
     goal.undecide(state);
-    note.and(Why::CommitmentsUnknown(view.survey.commitments.fault().map(ToString::to_string)))
+    (goal, note.and(Why::CommitmentsUnknown(view.survey.commitments.fault().map(ToString::to_string))))
 }

@@ -115,7 +115,7 @@ fn price(view: &View<'_>, state: &State, wishes: Wishes) -> Assessment {
     let listed = stand_ins.as_ref().map_or(&[][..], |stand_ins| &stand_ins.listed);
     let choice = market::choose(view, state, policy, blueprint, listed, at_present);
     let bid = policy.max_price.or(blueprint.purchase.max_price()).or(choice.on_demand_price);
-    let mut goal = Goal {
+    let goal = Goal {
         blueprint: blueprint.clone(),
         launches_spot,
         copy_is_lost: in_use.is_none() && CopyName::parse(current.name()).is_some(),
@@ -131,7 +131,7 @@ fn price(view: &View<'_>, state: &State, wishes: Wishes) -> Assessment {
         type_warnings: Vec::new(),
         wishes,
     };
-    let for_commitments = committed::follow(view, state, &mut goal);
+    let (mut goal, for_commitments) = committed::follow(view, state, goal);
     let aim = goal.decided.then_some(goal.aim);
     let recommendation = aim.and_then(|_| recommend(&goal, choice.on_demand_price));
     let mut effects = Effects::of(choice.reason).and(for_commitments);

@@ -26,7 +26,7 @@ pub struct Handover {
     record: bool,
     marked_nodes: Vec<NodeName>,
     replacements: Vec<NodeName>,
-    /// By how much desired ends higher, since newcomers that run already are kept.
+    /// By how much desired ends higher, since new nodes that run already are kept.
     grows_by: u32,
     tagged: bool,
     pub refusal: Option<Refusal>,
