@@ -266,6 +266,17 @@ impl Scene {
         self
     }
 
+    /// The nodes bear the marks that a pass would write now.
+    pub fn with_marks_written(mut self) -> Self {
+        for operation in self.decide().operations() {
+            if let Some(Action::Mark(name, marking)) = operation.core() {
+                let node = Arc::make_mut(&mut self.snapshot.nodes).get_mut(&name.as_str().into()).unwrap();
+                node.marks = node.marks.with(marking.as_ref());
+            }
+        }
+        self
+    }
+
     pub fn without_record(self) -> Self {
         Self { state: None, ..self }
     }

@@ -93,25 +93,14 @@ pub fn assess<'a>(snapshot: &'a Snapshot, plan: &'a GroupDecision, daemon_leads:
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use super::*;
-    use crate::{
-        model::Action,
-        plan::fixture::{Scene, awaiting, labels},
-    };
+    use crate::plan::fixture::{Scene, awaiting, labels};
 
     #[test]
     fn a_group_is_not_released_while_its_lost_record_cannot_be_rebuilt_yet() {
-        let mut scene = Scene::new(2, "a:standby b c:unlisted:nodeless").with_job(awaiting("a", &[], 2));
-        let marking = scene.decide().operations().find_map(|operation| match operation.core()? {
-            Action::Mark(node, marking) if node.as_str() == "a" => marking.clone(),
-            _ => None,
-        });
-        let old = Arc::make_mut(&mut scene.snapshot.nodes).get_mut(&"a".into()).unwrap();
-        old.marks = old.marks.with(marking.as_ref());
+        let scene = Scene::new(2, "a:standby b c:unlisted:nodeless").with_job(awaiting("a", &[], 2));
+        let mut scene = scene.with_marks_written().without_record();
         scene.snapshot.releasing.insert("nodes".into());
-        let scene = scene.without_record();
         let plan = scene.decide();
         assert_eq!((labels(&plan), assess(&scene.snapshot, &plan, false).is_done), (vec!["instance_unknown"], false));
     }

@@ -100,3 +100,37 @@ pub fn ask_for_running_costs(view: &View<'_>) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::{
+        model::Market::{OnDemand, Spot},
+        plan::fixture::{Scene, labels},
+    };
+
+    #[test]
+    fn between_the_two_thresholds_a_group_keeps_its_market() {
+        // Spot costs 30% of on-demand.
+        for (enter_spot_at, leave_spot_above, before, after) in
+            [(30, 40, OnDemand, Spot), (29, 40, OnDemand, OnDemand), (20, 30, Spot, Spot), (20, 29, Spot, OnDemand)]
+        {
+            let mut scene = Scene::new(1, "a").remembering(|state| state.aim = Some(before));
+            (scene.settings.enter_spot_at, scene.settings.leave_spot_above) = (enter_spot_at, leave_spot_above);
+            let decision = scene.decide();
+            assert_eq!(decision.aim, Some(after), "{enter_spot_at} {leave_spot_above}");
+            assert_eq!(labels(&decision).contains(&"spot_too_dear"), after == OnDemand);
+        }
+    }
+
+    #[test]
+    fn without_a_price_only_a_choice_that_needs_none_is_made() {
+        for (tag, ignore_prices, aim) in
+            [("use-spot", false, None), ("use-spot", true, Some(Spot)), ("no-spot", false, Some(OnDemand))]
+        {
+            let mut scene = Scene::new(1, "a").tagged("", tag);
+            scene.snapshot.catalog.spot_prices = Default::default();
+            scene.settings.ignore_prices = ignore_prices;
+            assert_eq!(scene.decide().aim, aim, "{tag} {ignore_prices}");
+        }
+    }
+}

@@ -58,3 +58,31 @@ impl<'a> Evacuation<'a> {
         self.remaining.as_ref().is_some_and(Vec::is_empty)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::fixture::Scene;
+
+    #[test]
+    fn a_node_is_cordoned_once_and_is_empty_only_when_that_is_known() {
+        for (node, pods_are_read, steps, is_over) in [
+            ("a:busy", true, 2, false),
+            ("a:busy:taken", true, 1, false),
+            ("a:taken", true, 0, true),
+            ("a", false, 1, false),
+            ("a:busy:dead", true, 0, true),
+            ("a:nodeless", false, 0, true),
+        ] {
+            let mut scene = Scene::new(1, node);
+            if !pods_are_read {
+                scene.snapshot.details.pods = Default::default();
+            }
+            let found = scene.look(|at| {
+                let evacuation = Evacuation::of(at.view, at.view.fleet.iter().next().unwrap(), true);
+                (evacuation.steps.len(), evacuation.is_over())
+            });
+            assert_eq!(found, (steps, is_over), "{node}");
+        }
+    }
+}

@@ -42,3 +42,32 @@ pub fn serve(view: &View<'_>, instance: Instance<'_>) -> Option<Effects> {
     // The drain comes first, or a process that dies after each first write would only ever send heartbeats.
     Some(Effects::of(Write::Urgent(steps)).and(effects))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::{
+        model::{CloudWrite, Held, Lifecycle, Operation},
+        plan::fixture::{NOW, Scene, at},
+    };
+
+    #[test]
+    fn the_hook_is_completed_only_for_an_empty_node_or_at_the_deadline() {
+        let (heartbeat, complete) = (CloudWrite::Heartbeat("a".into()), CloudWrite::CompleteHook("a".into()));
+        for (node, held_for, last_heartbeat, write) in [
+            ("a:taken", 5, None, Some(&complete)),
+            ("a:taken:busy", 5, None, Some(&heartbeat)),
+            ("a:taken:busy", 100, Some(59), None),
+            ("a:taken:busy", 899, Some(60), Some(&heartbeat)),
+            ("a:taken:busy", 900, Some(1), Some(&complete)),
+            ("a:busy:dead", 5, None, Some(&complete)),
+        ] {
+            let mut scene = Scene::new(1, &format!("{node} b")).tagged("", "no-spot");
+            scene.group().members[0].lifecycle = Lifecycle::Held;
+            let heartbeat = last_heartbeat.map(|ago: i64| at(NOW - ago));
+            scene.history().held.insert("a".into(), Held { since: at(NOW - held_for), heartbeat, completed: false });
+            let decision = scene.decide();
+            let written: Vec<_> = decision.operations().filter_map(Operation::cloud).collect();
+            assert_eq!(written, Vec::from_iter(write), "{node} after {held_for} s");
+        }
+    }
+}

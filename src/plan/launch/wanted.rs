@@ -52,3 +52,45 @@ fn owners(at: Situation<'_>, goal: &Goal, retreat: Retreat) -> Option<Target> {
         original => Some(Target::existing(original.clone())),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        model::Split,
+        plan::fixture::{Scene, awaiting, mixed, template},
+    };
+
+    #[test]
+    fn the_owners_template_serves_unless_the_tags_ask_for_what_it_cannot_launch() {
+        for (option, value, is_mixed, needs_a_copy) in
+            [("", "no-spot", false, false), ("", "use-spot", false, true), ("/on-demand-base", "1", true, false)]
+        {
+            Scene::new(2, "a b").tagged(option, value).with_goal(|at, goal| {
+                let Target { launch, copy } = target(at, goal).unwrap();
+                assert_eq!((launch.mixed().is_some(), copy.is_some()), (is_mixed, needs_a_copy), "{option}={value}");
+                assert_eq!(launch.source() == template().source(), !needs_a_copy);
+            });
+        }
+    }
+
+    #[test]
+    fn the_owners_mixed_policy_takes_a_cap_only_for_spot_and_keeps_its_split() {
+        for (tag, is_capped) in [("use-spot", true), ("no-spot", false)] {
+            let scene = Scene::new(2, "a b").launching(mixed(1, 50), mixed(1, 50));
+            scene.tagged("", tag).tagged("/max-price", "0.05").with_goal(|at, goal| {
+                let launch = target(at, goal).unwrap().launch;
+                let policy = launch.mixed().unwrap();
+                assert_eq!((policy.max_price.is_some(), policy.split), (is_capped, Split { base: 1, percent: 50 }));
+            });
+        }
+    }
+
+    #[test]
+    fn the_market_stays_while_a_replacement_still_waits_for_a_launch_in_it() {
+        for (members, new, changes) in [("a:standby b", &[][..], false), ("a:standby b c:spot", &["c"], true)] {
+            let scene = Scene::new(2, members).on_our_spot_copy().with_job(awaiting("a", new, 2));
+            scene.tagged("", "no-spot").with_goal(|at, goal| assert_eq!(target(at, goal).is_some(), changes));
+        }
+    }
+}

@@ -82,3 +82,23 @@ fn cause_to_abandon(gate: &Gate<'_>, job: &Job) -> Option<Setback> {
     let settings_have_failed = state.notes.retreats.current.is_some_and(|retreat| job.started < retreat.since);
     (goal.aim != job.aim || stands_still || settings_have_failed).then_some(Setback::Cancelled)
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::plan::{
+        fixture::{NOW, Scene, at, job, writes},
+        state::{Stage, Standby},
+    };
+
+    #[test]
+    fn a_job_that_is_no_longer_wanted_ends_only_once_its_first_write_would_show() {
+        for (tag, sent_ago, stays, is_sent_again) in
+            [("use-spot", 15, true, true), ("no-spot", 3, true, false), ("no-spot", 15, false, false)]
+        {
+            let entering = job("a", Stage::Standby(Standby::Entering { sent: at(NOW - sent_ago) }));
+            let scene = Scene::new(2, "a b").on_our_spot_copy().with_job(entering).tagged("", tag);
+            let is_sent = writes(&scene.decide()).contains(&"put a in standby".into());
+            assert_eq!((!scene.next_state().jobs.is_empty(), is_sent), (stays, is_sent_again), "{tag} {sent_ago}");
+        }
+    }
+}

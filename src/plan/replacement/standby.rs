@@ -82,3 +82,28 @@ fn ready_to_drain(gate: &Gate<'_>, job: Job, old: Instance<'_>) -> Next {
     }
     .with(judgement)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::fixture::{NOW, Scene, at, awaiting, job};
+
+    #[test]
+    fn a_refused_standby_ends_its_job_at_once() {
+        for (refused, stays) in [(None, true), (Some("a"), false)] {
+            let entering = job("a", Stage::Standby(Standby::Entering { sent: at(NOW - 1) }));
+            let mut scene = Scene::new(2, "a b:spot").on_our_spot_copy().with_job(entering);
+            scene.history().standby_refused = refused.map(Into::into);
+            assert_eq!(!scene.next_state().jobs.is_empty(), stays);
+        }
+    }
+
+    #[test]
+    fn the_old_node_needs_no_successor_once_the_owner_has_lowered_max() {
+        for (max, is_spare) in [(10, false), (1, true)] {
+            let mut scene = Scene::new(1, "a:standby:busy b").on_our_spot_copy().with_job(awaiting("a", &[], 2));
+            scene.group().max = max;
+            assert_eq!(scene.next_state().jobs.iter().any(Job::is_discard), is_spare);
+        }
+    }
+}

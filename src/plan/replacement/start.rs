@@ -199,3 +199,25 @@ fn forecast(gate: &Gate<'_>, goal: &Goal, due: &[Due<'_>], mut balance: Balance)
     }
     queue
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::plan::fixture::{Scene, writes};
+
+    #[test]
+    fn the_first_write_depends_on_whether_the_group_has_a_load_balancer() {
+        for (balanced, last) in [(false, "put a in standby"), (true, "set desired to 3")] {
+            let mut scene = Scene::new(2, "a b:spot").on_our_spot_copy();
+            scene.group().traits.load_balanced = balanced;
+            assert_eq!(writes(&scene.decide()).last().map(String::as_str), Some(last));
+        }
+    }
+
+    #[test]
+    fn under_not_terminate_only_a_requested_node_is_replaced() {
+        for (members, replaced) in [("a b", ""), ("a b:requested", "b")] {
+            let scene = Scene::new(2, members).on_our_spot_copy().tagged("/not-terminate", "true");
+            assert_eq!(scene.next_state().jobs.iter().map(|job| job.old.as_str()).collect::<String>(), replaced);
+        }
+    }
+}

@@ -146,3 +146,22 @@ pub fn hook_awaits_volumes(view: &View<'_>, instance: Instance<'_>) -> bool {
         view.known(leaving::awaits_volumes(view.workloads(), note, &node.name)) != Some(false)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::fixture::{Scene, awaiting};
+
+    #[test]
+    fn a_node_whose_pods_could_not_be_read_is_not_empty() {
+        for (node, pods_are_read, is_empty) in [("a", true, true), ("a:busy", true, false), ("a", false, false)] {
+            let mut scene = Scene::new(1, node);
+            if !pods_are_read {
+                scene.snapshot.details.pods = Default::default();
+            }
+            let found = scene
+                .look(|at| Drainage::of(at, &awaiting("a", &[], 1), at.view.fleet.iter().next().unwrap()).is_empty());
+            assert_eq!(found, is_empty, "{node} {pods_are_read}");
+        }
+    }
+}

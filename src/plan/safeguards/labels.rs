@@ -33,3 +33,31 @@ pub fn market_labels(view: &View<'_>, mode: &Mode) -> Effects {
     let labels = wrong.map(|(instance, _, market)| Write::Taint(Operation::Label(instance.name(), Some(market))));
     labels.take(MOST_LABELS).collect::<Effects>().and(contradiction)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::{
+        model::Market::{OnDemand, Spot},
+        plan::fixture::Scene,
+    };
+
+    #[test]
+    fn our_label_is_corrected_only_with_the_flag_and_is_removed_by_release() {
+        for (flag, releasing, label, written) in [
+            (true, false, None, Some(Some(Spot))),
+            (true, false, Some(OnDemand), Some(Some(Spot))),
+            (true, false, Some(Spot), None),
+            (false, false, None, None),
+            (false, true, Some(Spot), Some(None)),
+        ] {
+            let mut scene = Scene::new(1, "a:spot").on_our_spot_copy();
+            scene.options.workloads.label_nodes = flag;
+            scene.snapshot.releasing.extend(releasing.then(|| "nodes".into()));
+            Arc::make_mut(&mut scene.survey.node_extras).entry("a".into()).or_default().market_labels.ours = label;
+            assert_eq!(scene.decide().taints, Vec::from_iter(written.map(|it| Operation::Label("a".into(), it))));
+        }
+    }
+}

@@ -124,3 +124,38 @@ fn noted_original(known: Launch, noted: &Launch) -> Launch {
         (known @ Launch::Plain(_), _) => known,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        model::Phase,
+        plan::{
+            fixture::{Scene, awaiting, template},
+            state,
+        },
+    };
+
+    fn recovered(scene: Scene) -> Recovery {
+        scene.look(|at| from_marks(at.view, state::blank(&at.view.group.launch)))
+    }
+
+    #[test]
+    fn a_group_had_a_record_only_if_something_of_ours_is_on_it() {
+        assert!(matches!(recovered(Scene::new(2, "a:standby b:cordoned")), Recovery::Untouched(_)));
+        let Recovery::Rebuilt(state) = recovered(Scene::new(1, "a:spot").on_our_spot_copy()) else { panic!() };
+        assert_eq!(state.launches.original, template());
+    }
+
+    #[test]
+    fn a_replacement_goes_on_from_where_its_old_node_shows_it_to_be() {
+        for (members, new, phase) in
+            [("a:standby b", &[][..], "awaiting"), ("a:standby:busy b c:spot", &["c"], "terminating")]
+        {
+            let scene = Scene::new(2, members).on_our_spot_copy().with_job(awaiting("a", new, 2)).with_marks_written();
+            let Recovery::Rebuilt(state) = recovered(scene) else { panic!("{members}") };
+            let phases: Vec<&str> = state.jobs.iter().map(|job| Phase::from(job.stage).into()).collect();
+            assert_eq!(phases, [phase]);
+        }
+    }
+}
