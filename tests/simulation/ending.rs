@@ -79,6 +79,9 @@ fn leftover(case: Case, cheap: bool) -> Option<&'static str> {
 /// Judged last, so that an excuse is counted only for how the group ends.
 fn not_the_owners(case: Case) -> Option<&'static str> {
     let Case { group, account, .. } = case;
+    if group.desired > account.sizes.desired() && !account.wish().stops_replacements() && has_growth_noted(case) {
+        return Some("has yet to give back what a stop has added");
+    }
     let is_within_leeway = |ours: u32, theirs| case.ledger.excuses.cover(ours.abs_diff(theirs), account.sizes.leeway());
     let is_room_used = case.excuse(Excuse::RoomUsed, group.max > account.sizes.max && group.max == group.desired);
     let has_hook = group.hooks.ours && account.wish().market.is_none();
@@ -89,6 +92,11 @@ fn not_the_owners(case: Case) -> Option<&'static str> {
         (!is_room_used && !is_within_leeway(group.max, account.sizes.max), "has another max than the owner's"),
         (has_hook && !case.excuse(Excuse::RecordLost, is_forgotten), "has our hook and no tag"),
     ])
+}
+
+fn has_growth_noted(Case { world, group, .. }: Case) -> bool {
+    let annex = record_of(world, &group.name).and(world.annexes.get(&group.name));
+    annex.is_some_and(|annex| !serde_json::to_value(&annex.notes).unwrap()["growth"].is_null())
 }
 
 fn unfulfilled(case: Case, cheap: bool) -> Option<&'static str> {
