@@ -77,7 +77,7 @@ mod tests {
     #[test]
     fn the_owners_mixed_policy_takes_a_cap_only_for_spot_and_keeps_its_split() {
         for (tag, is_capped) in [("use-spot", true), ("no-spot", false)] {
-            let scene = Scene::new(2, "a b").launching(mixed(1, 50), mixed(1, 50));
+            let scene = Scene::new(2, "a b").launching(mixed(1, 50), mixed(2, 0));
             scene.tagged("", tag).tagged("/max-price", "0.05").with_goal(|at, goal| {
                 let launch = target(at, goal).unwrap().launch;
                 let policy = launch.mixed().unwrap();

@@ -48,19 +48,19 @@ pub fn tidy(at: Situation<'_>, mode: &Mode) -> Tidying {
             let (hook, copies) = (remove_hook(at), delete_unused_copies(at, matches!(mode, Mode::Untagged)));
             let effects =
                 Effects::of((!is_restored()).then_some(Reason::NotReleased)).and(hook.effects).and(copies.effects);
-            let is_needed = matches!(mode, Mode::Untagged) && shows_no_node_yet(at);
+            let is_needed = matches!(mode, Mode::Untagged) && awaits_a_join(at);
             Tidying { effects, is_done: is_restored() && hook.is_done && copies.is_done && !is_needed }
         }
     }
 }
 
-/// Should the tag come back, only the record would tell that this is a group of nodes, and so that an instance which
-/// our settings launched and which never joins is ours to replace.
-fn shows_no_node_yet(at: Situation<'_>) -> bool {
+/// Should the tag come back, only the record would tell that this is a group of nodes, or that a mixed policy of ours
+/// launched an instance, and so that the instance is ours to replace if it never joins.
+fn awaits_a_join(at: Situation<'_>) -> bool {
     let (view, fleet) = (at.view, &at.view.fleet);
-    view.stored.is_some()
-        && fleet.counted().all(|it| it.node.is_none())
-        && fleet.counted().any(|it| view.may_never_have_joined(it))
+    let has_no_node = fleet.counted().all(|it| it.node.is_none());
+    let mut unjoined = fleet.counted().filter(|it| view.may_never_have_joined(*it));
+    view.stored.is_some() && unjoined.any(|it| has_no_node || at.state.notes.unjoined.contains(it.id()))
 }
 
 /// The owner's settings were sent and do not show, as when the right to write was missing. They are safe to send again.
@@ -151,6 +151,18 @@ mod tests {
             let mut scene = Scene::new(1, members).remembering(|state| state.hook = false);
             Arc::make_mut(&mut scene.group().tags).remove(TAG);
             assert_eq!(scene.decide().store == StoreChange::Delete, is_deleted, "{members}");
+        }
+    }
+
+    #[test]
+    fn an_untagged_group_keeps_its_record_while_an_instance_from_our_mixed_policy_has_yet_to_join() {
+        for (is_ours, age, is_deleted) in [(false, 60, true), (true, 60, false), (true, 5000, true)] {
+            let mut scene = Scene::new(2, &format!("a b:nodeless:age={age}")).remembering(|state| {
+                state.hook = false;
+                state.notes.unjoined.extend(is_ours.then(|| "b".into()));
+            });
+            Arc::make_mut(&mut scene.group().tags).remove(TAG);
+            assert_eq!(scene.decide().store == StoreChange::Delete, is_deleted, "{is_ours} {age}");
         }
     }
 
