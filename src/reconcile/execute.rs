@@ -57,6 +57,12 @@ pub(super) struct Outcome {
     pub took: SignedDuration,
 }
 
+impl Outcome {
+    pub fn may_have_done(&self, operation: &Operation) -> bool {
+        self.attempts.iter().any(|it| it.operation == *operation && it.may_have_happened())
+    }
+}
+
 pub(super) struct Attempt {
     pub operation: Operation,
     pub result: Result<(), Fault>,

@@ -80,7 +80,7 @@ fn note_standby(survey: &mut Survey, attempts: &[Attempt], now: Timestamp) {
 fn note_exit(survey: &mut Survey, plan: &GroupDecision, outcome: &Outcome, done: &[Operation]) {
     let is_exit = |operation: &&Operation| matches!(operation.cloud(), Some(CloudWrite::ExitStandby(_)));
     let Some(exit) = plan.operations().find(is_exit) else { return };
-    if done.contains(exit) || outcome.attempts.iter().any(|it| it.operation == *exit && it.may_have_happened()) {
+    if done.contains(exit) || outcome.may_have_done(exit) {
         survey.refused_exits.remove(&plan.name);
     } else if outcome.attempts.iter().any(Attempt::is_refused) {
         survey.refused_exits.insert(plan.name.clone());
@@ -91,7 +91,7 @@ fn note_exit(survey: &mut Survey, plan: &GroupDecision, outcome: &Outcome, done:
 fn note_desired(survey: &mut Survey, plan: &GroupDecision, outcome: &Outcome, planned_at: Timestamp) {
     let sets_desired = |it: &&Operation| it.cloud().and_then(CloudWrite::desired).is_some();
     let Some(write) = plan.operations().find(sets_desired) else { return };
-    if outcome.attempts.iter().any(|it| it.operation == *write && it.may_have_happened()) {
+    if outcome.may_have_done(write) {
         survey.desired_unwritten.remove(&plan.name);
     } else {
         survey.desired_unwritten.insert(plan.name.clone(), planned_at);

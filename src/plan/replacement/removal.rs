@@ -36,7 +36,7 @@ pub fn removing(gate: &Gate<'_>, job: Job, old: Instance<'_>, removal: Removal) 
 fn remove(gate: &Gate<'_>, job: Job, old: Instance<'_>, removal: Removal, drainage: &Drainage<'_>) -> Next {
     let (at, view) = (gate.at, gate.at.view);
     let is_ready = gate.mode.may_remove(view, &job)
-        && is_cordoned(old)
+        && takes_no_pods(old)
         && drainage.is_empty()
         && (job.is_discard() || can_spare(at, &job, old))
         && drainage.volumes_are_detached();
@@ -80,7 +80,7 @@ fn draining(gate: &Gate<'_>, job: Job, old: Instance<'_>, drainage: &Drainage<'_
     } else if job.terminates_first() && view.purpose != Purpose::ControlPlane && old.node.is_some() {
         // It has joined after all.
         return undo::abandon(gate, &job, Setback::Cancelled);
-    } else if job.terminates_first() && !is_cordoned(old) && opening::is_too_late(gate, old) {
+    } else if job.terminates_first() && !takes_no_pods(old) && opening::is_too_late(gate, old) {
         return undo::abandon(gate, &job, Setback::Cancelled);
     } else if !drainage.is_empty() && old.node.is_some_and(|node| node.marks.foreign().cordoned) {
         // It came just before ours, and whoever set it may take it off between two evictions.
@@ -95,7 +95,7 @@ fn draining(gate: &Gate<'_>, job: Job, old: Instance<'_>, drainage: &Drainage<'_
         return fail(at, job, cause_of_timeout(old, drainage, can_spare));
     }
     // The pods were read after the cordon was seen, so none can have come since.
-    let may_evict = is_cordoned(old) && can_spare && pods.is_some();
+    let may_evict = takes_no_pods(old) && can_spare && pods.is_some();
     let evictions = may_evict.then(|| drainage.step(&job, &gate.others.moves));
     wait(view, job).with(evictions)
 }
@@ -105,7 +105,7 @@ fn wait(view: &View<'_>, job: Job) -> Next {
     Next::wait(view, job, reason)
 }
 
-fn is_cordoned(old: Instance<'_>) -> bool {
+fn takes_no_pods(old: Instance<'_>) -> bool {
     old.node.is_none() || old.is_cordoned()
 }
 
@@ -125,7 +125,7 @@ fn cause_of_timeout(old: Instance<'_>, drainage: &Drainage<'_>, can_spare: bool)
             let staying = some_of(drainage.remaining().into_iter().map(|pod| &pod.id));
             format!("--drain-timeout has run out, and it still runs {staying}")
         }
-        Some(_) if !is_cordoned(old) => "it could not be cordoned".into(),
+        Some(_) if !takes_no_pods(old) => "it could not be cordoned".into(),
         Some(_) if !can_spare => "the group has too little usable capacity to do without it".into(),
         Some(_) => "--drain-timeout has run out, and its volumes are still attached".into(),
     }
