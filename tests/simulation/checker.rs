@@ -7,7 +7,7 @@ use minion_manager::{
 
 use crate::{
     excuse::BLIND_SPOT,
-    ledger::{Account, Ledger},
+    ledger::{Account, Ledger, NEVER},
     rules::{self, Case, Event, Rule},
 };
 
@@ -84,7 +84,7 @@ impl Checker {
                     || group.instances.iter().any(|instance| account.is_in_our_standby(instance))
                     || (account.wish().stops_replacements() && account.has_our_protection(group));
                 if is_rebalancing && is_replacing {
-                    account.sizes.race();
+                    account.sizes.race(world.now);
                 }
                 self.launches += 1;
                 self.judge(world, at, Event::Launched(instance));
@@ -158,13 +158,18 @@ impl Checker {
         }
         // Their standby, which met ours, had lowered desired.
         if matches!(write, CloudWrite::ExitStandby(id) if account.in_standby.contains_key(id)) {
-            account.sizes.race();
+            account.sizes.race(world.now);
         }
         if let CloudWrite::Update(update) = write {
             account.source_overwritten |= was_on_owners_source
                 && !is_on_owners_source(world, at)
                 && update.launch.as_ref().is_some_and(|change| change.from.source() != group.declared.source())
                 && world.now - account.published_at <= BLIND_SPOT;
+            if update.launch.as_ref().is_some_and(|change| change.from != group.declared)
+                && world.now - account.reapplied_at <= BLIND_SPOT
+            {
+                account.reapplied_at = NEVER;
+            }
         }
         self.judge(world, at, Event::Written(write));
     }

@@ -55,6 +55,13 @@ impl Run {
 
     pub fn owner_applies(&self, at: usize) {
         self.touch(at, || "the owner's tool puts its launch settings back".into());
+        let changes_launch = {
+            let group = &self.sim.world.look().groups[at];
+            group.launch != group.declared
+        };
+        if changes_launch {
+            self.account(at).reapplied_at = self.sim.now();
+        }
         self.world().apply_declared(at);
     }
 

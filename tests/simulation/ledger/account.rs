@@ -22,6 +22,8 @@ pub struct Account {
     pub protected: BTreeMap<InstanceId, Seconds>,
     pub in_standby: BTreeMap<InstanceId, Seconds>,
     pub published_at: Seconds,
+    /// When the owner's tool last put its launch settings back in a way that the daemon can see.
+    pub reapplied_at: Seconds,
     /// The owner replaced their launch configuration, and the daemon, on a read from just before, wrote over that.
     pub source_overwritten: bool,
     /// Until when the calls for this group alone are denied or hang.
@@ -57,6 +59,7 @@ impl Account {
             protected: BTreeMap::new(),
             in_standby: BTreeMap::new(),
             published_at: NEVER,
+            reapplied_at: NEVER,
             source_overwritten: false,
             obstructed_until: NEVER,
             calls_hang: false,

@@ -18,7 +18,10 @@ pub struct Sizes {
     asked: Vec<(Seconds, u32)>,
     /// Other people's changes that are not known to have met one of ours.
     unopposed: Vec<Seconds>,
-    races: u32,
+    /// When each race was run.
+    races: Vec<Seconds>,
+    /// By how much desired was below the owner's, and until when.
+    dips: Vec<(Seconds, u32)>,
     /// The weight of the heaviest node so far.
     node: u32,
     stop: Option<Interruption>,
@@ -43,7 +46,8 @@ impl Sizes {
             requests: 0,
             asked: vec![(NEVER, spec.desired)],
             unopposed: Vec::new(),
-            races: 0,
+            races: Vec::new(),
+            dips: Vec::new(),
             node: 1,
             stop: None,
             interruptions: Vec::new(),
@@ -69,7 +73,7 @@ impl Sizes {
         self.interruptions.extend(self.stop.filter(|stop| stop.growth > 0 && before > self.desired()));
         let nodes = before.abs_diff(after).div_ceil(self.node);
         if before != self.desired() || now - self.daemon_at <= BLIND_SPOT || (a_node_is_set_aside && after < before) {
-            self.races += nodes;
+            self.races.extend((0..nodes).map(|_| now));
         } else {
             self.unopposed.extend((0..nodes).map(|_| now));
         }
@@ -78,11 +82,11 @@ impl Sizes {
 
     pub fn daemon_relies_on_desired(&mut self, now: Seconds) {
         self.daemon_at = self.daemon_at.max(now);
-        self.races += self.unopposed.drain(..).filter(|at| now - at <= BLIND_SPOT).count() as u32;
+        self.races.extend(self.unopposed.drain(..).filter(|at| now - at <= BLIND_SPOT).map(|_| now));
     }
 
-    pub fn race(&mut self) {
-        self.races += 1;
+    pub fn race(&mut self, now: Seconds) {
+        self.races.push(now);
     }
 
     pub fn retagged(&mut self, now: Seconds, wish: &Wish) {
@@ -104,6 +108,9 @@ impl Sizes {
 
     pub fn follow(&mut self, now: Seconds, group: &ScalingGroup, in_standby: u32) {
         self.node = group.instances.iter().map(|instance| instance.member.weight).fold(self.node, u32::max);
+        let dip = self.desired().saturating_sub(group.desired);
+        self.dips.retain(|(until, earlier)| *earlier > dip && now - until <= BLIND_SPOT);
+        self.dips.extend((dip > 0).then_some((now, dip)));
         let added = (group.desired.max(group.capacity(None)) + in_standby).saturating_sub(self.desired());
         let growth = added.max(group.max.saturating_sub(self.max)).next_multiple_of(self.node);
         for interruption in self.interruptions.iter_mut().chain(&mut self.stop).filter(|i| now - i.at <= BLIND_SPOT) {
@@ -111,14 +118,21 @@ impl Sizes {
         }
     }
 
-    pub fn raced(&self) -> (Excuse, u32) {
-        (Excuse::ResizedTogether, self.races * self.node)
+    /// By how much the races since `time` may have misled the daemon about the owner's desired.
+    pub fn raced_since(&self, time: Seconds) -> u32 {
+        self.races.iter().filter(|at| **at >= time).count() as u32 * self.node
+    }
+
+    /// How much of the owner's desired a race has really taken away, as of any read within the blind spot.
+    pub fn lost_in_races(&self) -> u32 {
+        self.dips.first().map_or(0, |(_, dip)| self.raced_since(NEVER).min(*dip))
     }
 
     /// By how much desired and max may differ from the owner's, and why.
     pub fn leeway(&self) -> impl Iterator<Item = (Excuse, u32)> {
         // A request is carried out under `not-terminate`, where no other node may go for a heavier new one.
         let heavier = self.stop.iter().map(|stop| (stop.excuse, self.requests * (self.node - 1)));
-        self.interruptions.iter().chain(&self.stop).map(|i| (i.excuse, i.growth)).chain(heavier).chain([self.raced()])
+        let raced = (Excuse::ResizedTogether, self.raced_since(NEVER));
+        self.interruptions.iter().chain(&self.stop).map(|i| (i.excuse, i.growth)).chain(heavier).chain([raced])
     }
 }

@@ -35,12 +35,15 @@ fn has_capacity_without(case: Case, old: &Instance) -> Verdict {
             unusable += other.member.weight;
         }
     }
-    let needed = case.account.sizes.desired();
+    let sizes = &case.account.sizes;
+    let needed = sizes.desired();
     let missing = needed.saturating_sub(usable);
     // With the record went the list of the members that were unusable at the start.
     let is_forgotten =
         || missing <= unusable && start.is_some_and(|start| case.account.has_lost_record_since(start.at));
-    require(case.is_unseen(missing) || case.excuse(Excuse::RecordLost, is_forgotten()), || {
+    // A race misleads the replacement that is under way. Later ones go by what it has left of desired.
+    let raced = sizes.raced_since(start.map_or(case.now, |start| start.at) - BLIND_SPOT).max(sizes.lost_in_races());
+    require(case.is_unseen_or_raced(missing, raced) || case.excuse(Excuse::RecordLost, is_forgotten()), || {
         format!("promise 2: a pod is evicted from {} with {usable} of {needed} usable", old.id())
     })
 }

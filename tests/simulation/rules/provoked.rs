@@ -191,7 +191,7 @@ impl Provoked {
     fn blame_for_zones(&mut self, case: Case) -> Blame {
         if !self.skew.is_ours(1) {
             if self.skew_with_warnings.is_ours(1) { Blame::Excused(Excuse::ZoneOfWarnedNode) } else { Blame::Others }
-        } else if case.hindered_at() >= self.skew.since {
+        } else if case.hindered_at() >= self.skew.since && case.now - case.hindered_at() <= REACTION {
             Blame::Excused(Excuse::Hindered)
         } else if self.skew.cut_off {
             Blame::Excused(Excuse::ZoneWithoutRoom)

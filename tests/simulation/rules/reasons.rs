@@ -12,6 +12,8 @@ const LONGEST_SILENCE: Seconds = 15;
 pub struct Reasons {
     /// When the group was last as tagged.
     matched_at: Seconds,
+    /// The same, but for an on-demand share that was lost with the record.
+    matched_but_for_share_at: Seconds,
     explained_at: Seconds,
 }
 
@@ -24,27 +26,48 @@ impl Rule for Reasons {
             self.explained_at = case.now;
         }
         if is_as_tagged(case) {
-            self.matched_at = case.now;
+            let has_share = has_wished_share(case);
+            if has_share {
+                self.matched_at = case.now;
+            }
+            if has_share || is_share_forgotten(case) {
+                self.matched_but_for_share_at = case.now;
+            }
         }
-        let known_since = self.matched_at.max(case.account.touched_at()) + BLIND_SPOT;
-        let silence = case.now - known_since.max(self.explained_at).max(case.account.work.written_at);
-        let holds = silence <= LONGEST_SILENCE
+        let is_explained_since = |matched_at: Seconds| {
+            let known_since = matched_at.max(case.account.touched_at()) + BLIND_SPOT;
+            case.now - known_since.max(self.explained_at).max(case.account.work.written_at) <= LONGEST_SILENCE
+        };
+        let holds = is_explained_since(self.matched_at)
             || case.excuse(Excuse::Hindered, case.now - case.held_up_at() <= REACTION)
-            || case.excuse(Excuse::SourceOverwritten, case.account.source_overwritten);
+            || case.excuse(Excuse::SourceOverwritten, case.account.source_overwritten)
+            || case.excuse(Excuse::RecordLost, is_explained_since(self.matched_but_for_share_at));
         require(holds, || format!("promise 6: {} is not as tagged, and shows no reason", case.group.name))
     }
 }
 
 /// Whatever spot costs: that it is too dear is a reason like any other.
+fn has_wished_share(case: Case) -> bool {
+    let (group, account) = (case.group, case.account);
+    // The markets of a group that is growing or shrinking are not settled.
+    account.wish().market.is_none()
+        || account.managed_node_group
+        || group.capacity(None) != group.desired
+        || case.runs_wished_markets(true)
+}
+
+/// With the record went a mixed group's share, until its owner's tool has run again.
+fn is_share_forgotten(case: Case) -> bool {
+    let account = case.account;
+    account.owners_settings_lost && account.has_lost_record_since(account.reapplied_at - BLIND_SPOT)
+}
+
+/// In everything but its markets.
 fn is_as_tagged(case: Case) -> bool {
     let (group, account) = (case.group, case.account);
     let is_set_aside = |instance| account.is_in_our_standby(instance) && instance.warned.is_none();
-    let has_wished_nodes = || {
-        // With the record went the owner's split, and the markets of a group that is growing or shrinking are not settled.
-        let is_unknown = account.record_lost_at.is_some() || group.capacity(None) != group.desired;
-        (is_unknown || account.managed_node_group || case.runs_wished_markets(true))
-            && group.instances.iter().filter(|i| i.is_counted() && i.warned.is_none()).all(|i| case.is_as_wished(i))
-    };
+    let has_wished_nodes =
+        || group.instances.iter().filter(|i| i.is_counted() && i.warned.is_none()).all(|i| case.is_as_wished(i));
     account.wish().market.is_none()
         || (!account.wish().misspelt && !group.instances.iter().any(is_set_aside) && has_wished_nodes())
 }

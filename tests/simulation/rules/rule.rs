@@ -81,6 +81,11 @@ impl<'a> Case<'a> {
 
     /// Whether changes too recent to have been seen make up for so much missing capacity.
     pub fn is_unseen(self, missing: u32) -> bool {
+        self.is_unseen_or_raced(missing, self.account.sizes.raced_since(self.now - BLIND_SPOT))
+    }
+
+    /// The same, where `raced` of it can be put down to races for desired.
+    pub fn is_unseen_or_raced(self, missing: u32, raced: u32) -> bool {
         let sizes = &self.account.sizes;
         let warned = self.group.instances.iter().filter(|it| it.warned.is_some() && it.is_counted());
         let warned = warned.map(|instance| instance.member.weight);
@@ -89,8 +94,9 @@ impl<'a> Case<'a> {
             (Excuse::UnseenResize, sizes.unseen_raise(self.now)),
             // A warning that a process has received before it died comes again only after a while.
             (Excuse::Hindered, if self.now - self.ledger.cut_off_at <= BLIND_SPOT { warned.sum() } else { 0 }),
+            (Excuse::ResizedTogether, raced),
         ];
-        self.ledger.excuses.cover(missing, unseen.into_iter().chain([sizes.raced()]))
+        self.ledger.excuses.cover(missing, unseen)
     }
 
     pub fn tags_allow(self, allows: impl Fn(&Wish) -> bool) -> bool {

@@ -21,6 +21,7 @@ pub struct Warnings {
     /// Warned instances with a pod that could be evicted, and since when.
     waiting: BTreeMap<InstanceId, Seconds>,
     served: BTreeSet<InstanceId>,
+    record_unreadable_at: Option<Seconds>,
 }
 
 impl Rule for Warnings {
@@ -44,12 +45,15 @@ impl Warnings {
         let read_at = self.read_at.filter(|_| !is_unhindered).unwrap_or(case.now - BLIND_SPOT);
         self.read_at = case.world.shown.contains_key(&case.group.name).then_some(read_at);
         self.first_read_at = self.read_at.map(|_| self.first_read_at.unwrap_or(case.now));
+        if case.account.record_unreadable {
+            self.record_unreadable_at = Some(case.now);
+        }
     }
 
     fn is_served_in_time(&mut self, case: Case, instance: &Instance) -> Verdict {
         let id = instance.id();
         let mut wishes = case.account.wishes_since(instance.warned.unwrap_or(case.now));
-        let is_ours = wishes.all(|wish| wish.market.is_some()) && !case.account.record_unreadable;
+        let is_ours = wishes.all(|wish| wish.market.is_some());
         if !is_ours || self.served.contains(id) || !case.world.can_evict_from(id) {
             self.waiting.remove(id);
             return Ok(());
@@ -65,7 +69,8 @@ impl Warnings {
                 && !case.account.has_lost_record_since(read_at)
         });
         let holds = case.excuse(Excuse::Hindered, case.now - case.ledger.cut_off_at <= REACTION)
-            || case.excuse(Excuse::UnseenNode, !is_known);
+            || case.excuse(Excuse::UnseenNode, !is_known)
+            || case.excuse(Excuse::RecordLost, self.record_unreadable_at.is_some_and(is_recent));
         require(holds, || format!("no pod is evicted from {id} within {FIRST_EVICTION} s of its warning"))
     }
 }
