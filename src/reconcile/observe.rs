@@ -153,8 +153,10 @@ async fn read_due<C: Cloud, K: Cluster + Store, T>(
     if names.is_empty() {
         return Ok(Vec::new());
     }
-    // Their records count towards the limits, and what they saved is not known here yet.
-    read_records(&ports.cluster, memory, Selection::Named(&[&names, still_writing].concat())).await?;
+    // Every group's record counts towards the limits, and these may have saved one without our hearing of it.
+    let unsure = memory.standings.iter().filter(|(_, it)| it.unrecorded || it.in_doubt).map(|(name, _)| name);
+    let records: Vec<_> = names.iter().chain(still_writing).chain(unsure).unique().cloned().collect();
+    read_records(&ports.cluster, memory, Selection::Named(&records)).await?;
     let groups = ports.cloud.groups(Selection::Named(&names)).await?;
     memory.snapshot.nodes = ports.cluster.nodes().await?;
     // One that is gone is left to the next full pass.

@@ -7,7 +7,7 @@ use minion_manager::{
     sim::{Instance, Shape, State},
 };
 
-use crate::{excuse::Excuse, ledger::NEVER, rules::Case, run::Run, stand_ins, wish::Wish};
+use crate::{excuse::Excuse, rules::Case, run::Run, stand_ins};
 
 pub fn flaw(run: &Run, cheap: bool) -> Option<String> {
     run.groups().find_map(|at| flaw_of_group(run, at, cheap)).or_else(|| unused_copy(run))
@@ -79,9 +79,7 @@ fn leftover(case: Case, cheap: bool) -> Option<&'static str> {
 /// Judged last, so that an excuse is counted only for how the group ends.
 fn not_the_owners(case: Case) -> Option<&'static str> {
     let Case { group, account, .. } = case;
-    let is_stop_over =
-        !account.wish().stops_replacements() && account.wishes_since(NEVER).any(Wish::stops_replacements);
-    if group.desired > account.sizes.desired() && is_stop_over && has_growth_noted(case) {
+    if group.desired > account.sizes.desired() && !account.wish().stops_replacements() && has_growth_noted(case) {
         return Some("has yet to give back what a stop has added");
     }
     let is_within_leeway = |ours: u32, theirs| case.ledger.excuses.cover(ours.abs_diff(theirs), account.sizes.leeway());

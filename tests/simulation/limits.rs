@@ -149,3 +149,16 @@ fn a_stopped_replacement_is_taken_up_again_only_when_a_slot_is_free() {
     assert!(scene.instances().contains(&old) && scene.shown(0).contains(&"concurrency_limit"));
     scene.calms_down();
 }
+
+#[test]
+fn a_start_that_was_recorded_without_a_reply_takes_its_slot() {
+    for seed in 0..40 {
+        let mut scene = Scene::with(one_at_a_time(), nodes(Shape::Template, 2), use_spot());
+        for name in ["more", "others"] {
+            scene.add_serving(GroupSpec::new(name, Shape::Template, 2), use_spot());
+        }
+        scene.change(|world| (world.faults.rng, world.faults.lose_reply) = (fastrand::Rng::with_seed(seed), 0.3));
+        scene.wait(600);
+        assert_eq!(scene.violation(), None, "{seed}");
+    }
+}
