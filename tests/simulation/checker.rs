@@ -7,7 +7,7 @@ use minion_manager::{
 
 use crate::{
     excuse::BLIND_SPOT,
-    ledger::{Account, Ledger, NEVER},
+    ledger::{Account, Ledger},
     rules::{self, Case, Event, Rule},
 };
 
@@ -22,8 +22,15 @@ pub struct Checker {
     /// What the daemon has said, and when.
     pub told: Vec<(Seconds, Notice)>,
     rules: Vec<Vec<Box<dyn Rule>>>,
-    /// The group that is being written to, as it was just before: its desired, and whether it had the owner's source.
-    before: (u32, bool),
+    before: Before,
+}
+
+/// The group that is being written to, as it was just before.
+#[derive(Clone, Copy, Default)]
+struct Before {
+    desired: u32,
+    had_owners_source: bool,
+    had_owners_launch: bool,
 }
 
 impl Checker {
@@ -35,7 +42,7 @@ impl Checker {
             evictions: 0,
             told: Vec::new(),
             rules: Vec::new(),
-            before: (0, true),
+            before: Before::default(),
         }
     }
 
@@ -71,7 +78,11 @@ impl Checker {
         match happening {
             Happening::Writing(name, write) => {
                 let at = group(name);
-                self.before = (world.groups[at].desired, is_on_owners_source(world, at));
+                self.before = Before {
+                    desired: world.groups[at].desired,
+                    had_owners_source: is_on_owners_source(world, at),
+                    had_owners_launch: world.groups[at].launch == world.groups[at].declared,
+                };
                 self.judge(world, at, Event::Writing(write));
             }
             Happening::Written(name, write) => self.written(world, group(name), write),
@@ -147,7 +158,7 @@ impl Checker {
 
     fn written(&mut self, world: &State, at: usize, write: &CloudWrite) {
         let (group, account) = (&world.groups[at], &mut self.ledger.accounts[at]);
-        let (desired, was_on_owners_source) = self.before;
+        let Before { desired, had_owners_source, had_owners_launch } = self.before;
         account.work.written(world, &self.ledger.settings, at, write, desired);
         let relies_on_desired = match write {
             CloudWrite::Update(update) => update.desired.is_some(),
@@ -161,15 +172,16 @@ impl Checker {
             account.sizes.race(world.now);
         }
         if let CloudWrite::Update(update) = write {
-            account.source_overwritten |= was_on_owners_source
+            account.source_overwritten |= had_owners_source
                 && !is_on_owners_source(world, at)
                 && update.launch.as_ref().is_some_and(|change| change.from.source() != group.declared.source())
                 && world.now - account.published_at <= BLIND_SPOT;
-            if update.launch.as_ref().is_some_and(|change| change.from != group.declared)
-                && world.now - account.reapplied_at <= BLIND_SPOT
-            {
-                account.reapplied_at = NEVER;
-            }
+            let overwrites =
+                had_owners_launch && update.launch.as_ref().is_some_and(|change| change.from != group.declared);
+            account.reapplied.retain(|at| !overwrites || world.now - at > BLIND_SPOT);
+        }
+        if let CloudWrite::EnsureCopy(spec) = write {
+            account.copies.insert(spec.copy.name().to_string());
         }
         self.judge(world, at, Event::Written(write));
     }

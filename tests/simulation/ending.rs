@@ -146,9 +146,12 @@ fn unused_copy(run: &Run) -> Option<String> {
         world.groups.iter().any(|group| group.launch.source().name() == name)
             || world.instances().any(|i| i.member.source.as_ref().is_some_and(|source| source.name() == name))
     };
-    let unused = world.catalog.sources.keys().find(|name| name.starts_with("minion-manager-") && !is_used(name))?;
     // A group with neither tag nor record is not looked at again.
-    let is_forgotten = checker.ledger.accounts.iter().any(|a| a.record_lost_at.is_some() && a.wish().market.is_none());
-    (!checker.ledger.excuses.grant(Excuse::RecordLost, is_forgotten))
-        .then(|| format!("the unused copy {unused} is left"))
+    let is_forgotten = |name: &str| {
+        let mut makers = checker.ledger.accounts.iter().filter(|account| account.copies.contains(name));
+        let applies = makers.any(|account| account.record_lost_at.is_some() && account.wish().market.is_none());
+        checker.ledger.excuses.grant(Excuse::RecordLost, applies)
+    };
+    let mut copies = world.catalog.sources.keys().filter(|name| name.starts_with("minion-manager-"));
+    copies.find(|name| !is_used(name) && !is_forgotten(name)).map(|unused| format!("the unused copy {unused} is left"))
 }

@@ -19,15 +19,19 @@ pub enum Excuse {
     UnseenResize,
     /// A pod became Ready within the blind spot. It still counts as one that may always go.
     UnseenStart,
-    /// The tags or a pod's annotation changed within the blind spot. The earlier ones still count.
+    /// The tags or a pod's annotation changed within the blind spot, or a pause is unread and not `REACTION` old. What was
+    /// allowed before still is.
     UnseenTag,
     /// A warned node, its group's tag or its record is newer than the last read that is sure to have worked. Its drain
     /// waits until `REACTION` after the next one.
     UnseenNode,
     /// The daemon was down, or a call that it needed failed. A deadline moves to `REACTION` after that.
     Hindered,
+    /// One pass starts a replacement and uncordons a node that has returned to service, in either order. That node takes
+    /// no slot for 5 s.
+    SlotHandedOver,
     /// Somebody else moved desired while we did, and AWS has no compare-and-set. Desired and max may end one node's
-    /// weight off for each such race.
+    /// weight off for each such race, and the replacements then under way may misjudge desired by as much.
     ResizedTogether,
     /// Somebody grew the group into the room that we borrowed. Max stays at desired, and no higher, while that lasts.
     RoomUsed,

@@ -60,7 +60,7 @@ impl Run {
             group.launch != group.declared
         };
         if changes_launch {
-            self.account(at).reapplied_at = self.sim.now();
+            self.account(at).reapplied.push(self.sim.now());
         }
         self.world().apply_declared(at);
     }

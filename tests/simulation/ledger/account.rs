@@ -22,8 +22,10 @@ pub struct Account {
     pub protected: BTreeMap<InstanceId, Seconds>,
     pub in_standby: BTreeMap<InstanceId, Seconds>,
     pub published_at: Seconds,
-    /// When the owner's tool last put its launch settings back in a way that the daemon can see.
-    pub reapplied_at: Seconds,
+    /// When the owner's tool put its launch settings back in a way that the daemon can see.
+    pub reapplied: Vec<Seconds>,
+    /// The names of the copies that the daemon has made for it.
+    pub copies: BTreeSet<String>,
     /// The owner replaced their launch configuration, and the daemon, on a read from just before, wrote over that.
     pub source_overwritten: bool,
     /// Until when the calls for this group alone are denied or hang.
@@ -40,7 +42,7 @@ pub struct Account {
     /// When somebody else did something to the group.
     touches: Vec<Seconds>,
     /// When an operator last asked the daemon for something, which changes nothing in AWS.
-    asked_at: Seconds,
+    pub asked_at: Seconds,
     /// Capacity that became unusable through no doing of the daemon's: when, and how much.
     losses: Vec<(Seconds, u32)>,
 }
@@ -59,7 +61,8 @@ impl Account {
             protected: BTreeMap::new(),
             in_standby: BTreeMap::new(),
             published_at: NEVER,
-            reapplied_at: NEVER,
+            reapplied: Vec::new(),
+            copies: BTreeSet::new(),
             source_overwritten: false,
             obstructed_until: NEVER,
             calls_hang: false,
@@ -113,6 +116,10 @@ impl Account {
         self.work.awaited.clear();
     }
 
+    pub fn lost_at(&self) -> Seconds {
+        self.losses.last().map_or(NEVER, |(at, _)| *at)
+    }
+
     pub fn unseen_losses(&self, now: Seconds) -> u32 {
         self.losses.iter().filter(|(at, _)| now - at <= BLIND_SPOT).map(|(_, weight)| weight).sum()
     }
@@ -142,6 +149,10 @@ impl Account {
     pub fn follow(&mut self, now: Seconds, group: &ScalingGroup) {
         let in_standby = group.instances.iter().filter(|i| self.is_in_our_standby(i)).map(|i| i.member.weight).sum();
         self.sizes.follow(now, group, in_standby);
+        let is_parked = |it: &Instance| {
+            self.is_in_our_standby(it) && it.warned.is_none() && !self.work.draining.contains_key(it.id())
+        };
+        self.work.follow_stall(now, group, group.instances.iter().any(is_parked));
         if self.has_lost_record_since(now - BLIND_SPOT) {
             let marked = group.instances.iter().filter(|i| i.member.protected || !i.is_counted());
             self.orphans.extend(marked.map(|instance| instance.id().clone()));

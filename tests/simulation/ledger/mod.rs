@@ -7,7 +7,7 @@ mod work;
 
 pub use account::Account;
 use minion_manager::{model::Settings, sim::Seconds};
-pub use work::is_usable;
+pub use work::{Slot, is_usable};
 
 use crate::excuse::Excuses;
 

@@ -18,15 +18,21 @@ pub struct Sizes {
     asked: Vec<(Seconds, u32)>,
     /// Other people's changes that are not known to have met one of ours.
     unopposed: Vec<Seconds>,
-    /// When each race was run.
-    races: Vec<Seconds>,
+    races: Vec<Race>,
     /// By how much desired was below the owner's, and until when.
     dips: Vec<(Seconds, u32)>,
+
     /// The weight of the heaviest node so far.
     node: u32,
     stop: Option<Interruption>,
     /// Those that cannot be made good.
     interruptions: Vec<Interruption>,
+}
+
+struct Race {
+    at: Seconds,
+    /// When desired was first below the owner's after it.
+    dipped_at: Option<Seconds>,
 }
 
 /// Something that keeps the replacements under way from being finished.
@@ -48,6 +54,7 @@ impl Sizes {
             unopposed: Vec::new(),
             races: Vec::new(),
             dips: Vec::new(),
+
             node: 1,
             stop: None,
             interruptions: Vec::new(),
@@ -73,7 +80,7 @@ impl Sizes {
         self.interruptions.extend(self.stop.filter(|stop| stop.growth > 0 && before > self.desired()));
         let nodes = before.abs_diff(after).div_ceil(self.node);
         if before != self.desired() || now - self.daemon_at <= BLIND_SPOT || (a_node_is_set_aside && after < before) {
-            self.races.extend((0..nodes).map(|_| now));
+            (0..nodes).for_each(|_| self.race(now));
         } else {
             self.unopposed.extend((0..nodes).map(|_| now));
         }
@@ -82,11 +89,11 @@ impl Sizes {
 
     pub fn daemon_relies_on_desired(&mut self, now: Seconds) {
         self.daemon_at = self.daemon_at.max(now);
-        self.races.extend(self.unopposed.drain(..).filter(|at| now - at <= BLIND_SPOT).map(|_| now));
+        std::mem::take(&mut self.unopposed).iter().filter(|at| now - *at <= BLIND_SPOT).for_each(|_| self.race(now));
     }
 
     pub fn race(&mut self, now: Seconds) {
-        self.races.push(now);
+        self.races.push(Race { at: now, dipped_at: None });
     }
 
     pub fn retagged(&mut self, now: Seconds, wish: &Wish) {
@@ -109,6 +116,9 @@ impl Sizes {
     pub fn follow(&mut self, now: Seconds, group: &ScalingGroup, in_standby: u32) {
         self.node = group.instances.iter().map(|instance| instance.member.weight).fold(self.node, u32::max);
         let dip = self.desired().saturating_sub(group.desired);
+        for race in self.races.iter_mut().filter(|_| dip > 0) {
+            race.dipped_at.get_or_insert(now);
+        }
         self.dips.retain(|(until, earlier)| *earlier > dip && now - until <= BLIND_SPOT);
         self.dips.extend((dip > 0).then_some((now, dip)));
         let added = (group.desired.max(group.capacity(None)) + in_standby).saturating_sub(self.desired());
@@ -120,12 +130,14 @@ impl Sizes {
 
     /// By how much the races since `time` may have misled the daemon about the owner's desired.
     pub fn raced_since(&self, time: Seconds) -> u32 {
-        self.races.iter().filter(|at| **at >= time).count() as u32 * self.node
+        self.races.iter().filter(|race| race.at >= time).count() as u32 * self.node
     }
 
-    /// How much of the owner's desired a race has really taken away, as of any read within the blind spot.
-    pub fn lost_in_races(&self) -> u32 {
-        self.dips.first().map_or(0, |(_, dip)| self.raced_since(NEVER).min(*dip))
+    /// How much of the owner's desired races have really taken away, as of any read within the blind spot. A race takes
+    /// at most `delay` to show.
+    pub fn lost_in_races(&self, delay: Seconds) -> u32 {
+        let lost = self.races.iter().filter(|race| race.dipped_at.is_some_and(|at| at - race.at <= delay));
+        self.dips.first().map_or(0, |(_, dip)| (lost.count() as u32 * self.node).min(*dip))
     }
 
     /// By how much desired and max may differ from the owner's, and why.
@@ -134,5 +146,31 @@ impl Sizes {
         let heavier = self.stop.iter().map(|stop| (stop.excuse, self.requests * (self.node - 1)));
         let raced = (Excuse::ResizedTogether, self.raced_since(NEVER));
         self.interruptions.iter().chain(&self.stop).map(|i| (i.excuse, i.growth)).chain(heavier).chain([raced])
+    }
+}
+
+#[test]
+fn a_race_excuses_only_what_it_has_soon_taken_from_desired() {
+    use minion_manager::sim::Shape;
+
+    let spec = GroupSpec::new("nodes", Shape::Template, 4);
+    let run = crate::run::Run::new(crate::run::brisk_settings(), false);
+    run.add_serving(spec.clone(), Wish::default());
+    let group = &mut run.world().groups[0];
+    for (desired_over_time, lost) in [
+        (&[(10, 4)][..], 0),
+        (&[(10, 3), (5000, 3)], 1),
+        (&[(10, 1)], 1),
+        (&[(10, 3), (30, 4)], 1),
+        (&[(10, 3), (60, 4)], 0),
+        (&[(10, 4), (200, 3)], 0),
+    ] {
+        let mut sizes = Sizes::new(&spec);
+        sizes.race(0);
+        for (now, desired) in desired_over_time {
+            group.desired = *desired;
+            sizes.follow(*now, group, 0);
+        }
+        assert_eq!(sizes.lost_in_races(100), lost, "{desired_over_time:?}");
     }
 }

@@ -16,6 +16,8 @@ pub struct Work {
     pub awaited: VecDeque<(Seconds, Option<InstanceId>)>,
     /// The nodes that the daemon has cordoned and AWS is not taking, and since when.
     pub draining: BTreeMap<InstanceId, Seconds>,
+    /// Since when a node has been in the daemon's standby, undrained, while the group was short and no node joined it.
+    pub stalled_since: Option<Seconds>,
     /// When the group was last above desired.
     pub surplus_at: Option<Seconds>,
     /// When it last wrote to the group.
@@ -31,6 +33,13 @@ pub struct Start {
     pub at: Seconds,
     /// The members that were unusable then, and not just young.
     pub unusable: BTreeSet<InstanceId>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Slot<'a> {
+    pub began: Seconds,
+    /// Its old node, once that is cordoned.
+    pub cordoned: Option<&'a InstanceId>,
 }
 
 impl Work {
@@ -57,6 +66,7 @@ impl Work {
                 let launched = group.instances.iter().find(|it| it.id() == instance).unwrap().launched;
                 let raise = self.last_raise.clone().filter(|raise| launched < raise.at && self.open_raises > 0);
                 self.open_raises -= u32::from(raise.is_some());
+                self.stalled_since = None;
                 self.set_aside.insert(instance.clone(), raise.unwrap_or_else(start));
                 let begins = is_voluntary && leaves_a_gap && !group.traits.load_balanced;
                 self.awaited.extend(begins.then(|| (now, Some(instance.clone()))));
@@ -67,6 +77,7 @@ impl Work {
     }
 
     pub fn joined(&mut self, weight: u32) {
+        self.stalled_since = None;
         self.awaited.drain(..self.awaited.len().min(weight as usize));
     }
 
@@ -80,8 +91,7 @@ impl Work {
         });
         let since = |id: &InstanceId| self.draining.get(id).copied().unwrap_or(world.now);
         self.draining = drained.map(|instance| (instance.id().clone(), since(instance.id()))).collect();
-        let joined = group.instances.iter().filter(|instance| instance.is_counted() && instance.joined.is_some());
-        if joined.map(|instance| instance.member.weight).sum::<u32>() >= group.desired {
+        if !lacks_nodes(group) {
             self.awaited.clear();
         }
         // An instance with no node is removed without a cordon.
@@ -89,12 +99,25 @@ impl Work {
         self.awaited.retain(|(_, old)| old.as_ref().is_none_or(|old| stays(old) && !self.draining.contains_key(old)));
     }
 
-    /// When each replacement began that certainly takes up a slot.
-    pub fn slots(&self, now: Seconds, settings: &Settings) -> impl Iterator<Item = Seconds> {
+    pub fn follow_stall(&mut self, now: Seconds, group: &ScalingGroup, has_node_set_aside: bool) {
+        self.stalled_since = (has_node_set_aside && lacks_nodes(group)).then(|| self.stalled_since.unwrap_or(now));
+    }
+
+    /// The replacements that certainly take up a slot.
+    pub fn slots(&self, now: Seconds, settings: &Settings) -> impl Iterator<Item = Slot<'_>> {
         let awaited =
             self.awaited.iter().map(|(at, _)| *at).filter(move |at| now - at < settings.join_timeout.as_secs());
-        self.draining.iter().map(|(id, since)| self.set_aside.get(id).map_or(*since, |start| start.at)).chain(awaited)
+        let draining = self.draining.iter().map(|(id, since)| Slot {
+            began: self.set_aside.get(id).map_or(*since, |start| start.at),
+            cordoned: Some(id),
+        });
+        draining.chain(awaited.map(|began| Slot { began, cordoned: None }))
     }
+}
+
+fn lacks_nodes(group: &ScalingGroup) -> bool {
+    let joined = group.instances.iter().filter(|instance| instance.is_counted() && instance.joined.is_some());
+    joined.map(|instance| instance.member.weight).sum::<u32>() < group.desired
 }
 
 fn is_cordoned(world: &State, instance: &Instance) -> bool {

@@ -6,8 +6,11 @@ use crate::excuse::{BLIND_SPOT, Excuse};
 pub fn judge(case: Case, event: Event) -> Verdict {
     match event {
         Event::Evicting(old, _) if old.warned.is_none() && old.ending.is_none() => {
-            let holds = case.account.control.is_paused(case.now) && case.world.operator.is_heard();
-            require(!holds, || format!("a pod is evicted from {} during a pause", old.id()))
+            let asked_at = case.all_groups().map(|any| any.account.asked_at).max().unwrap();
+            let is_unseen = || !case.world.operator.is_heard() && !case.is_overdue(asked_at);
+            require(!case.account.control.is_paused(case.now) || case.excuse(Excuse::UnseenTag, is_unseen()), || {
+                format!("a pod is evicted from {} during a pause", old.id())
+            })
         }
         Event::Written(_) => match case.account.work.awaited.back() {
             Some((since, old)) if *since == case.now && !case.account.wish().stops_replacements() => {

@@ -31,13 +31,16 @@ fn cordons(case: Case) -> Verdict {
 }
 
 fn new_nodes(case: Case) -> Verdict {
-    let oldest = case.account.work.awaited.front().filter(|_| case.is_managed());
+    let Case { account, .. } = case;
+    // After somebody else's change it is not known which replacement a new node is for, so the time starts again.
+    let stalled = account.work.stalled_since.map(|since| since.max(account.touched_at()).max(account.lost_at()));
+    let oldest = account.work.awaited.front().map(|(since, _)| *since).into_iter().chain(stalled).min();
     // An old node that cannot be protected does not return into a surplus until the undo has had its time too.
     // The end of that surplus is a change like any other, which the daemon has time to answer.
     let had_surplus = case.account.work.surplus_at.is_some_and(|at| case.now - at <= REACTION);
     let is_exposed = !case.world.quirks.standby_can_be_protected && had_surplus;
     let longest = case.settings.join_timeout.as_secs() * if is_exposed { 2 } else { 1 };
-    require(oldest.is_none_or(|(since, _)| !case.is_overdue(since + longest)), || {
+    require(!case.is_managed() || oldest.is_none_or(|since| !case.is_overdue(since + longest)), || {
         format!("deadline: {} still waits for a new node", case.group.name)
     })
 }

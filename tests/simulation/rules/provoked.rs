@@ -180,7 +180,11 @@ impl Provoked {
         } else if !is_recent(case.account.touched_at().max(case.hindered_at())) {
             Blame::Daemon
         } else if !is_ours {
-            Blame::Excused(Excuse::ChangedTogether)
+            Blame::Excused(if is_recent(case.account.touched_at()) {
+                Excuse::ChangedTogether
+            } else {
+                Excuse::Hindered
+            })
         } else if self.misfit.cut_off {
             Blame::Excused(Excuse::BetweenTwoWrites)
         } else {
@@ -191,7 +195,7 @@ impl Provoked {
     fn blame_for_zones(&mut self, case: Case) -> Blame {
         if !self.skew.is_ours(1) {
             if self.skew_with_warnings.is_ours(1) { Blame::Excused(Excuse::ZoneOfWarnedNode) } else { Blame::Others }
-        } else if case.hindered_at() >= self.skew.since && case.now - case.hindered_at() <= REACTION {
+        } else if case.is_just_hindered_since(self.skew.since) {
             Blame::Excused(Excuse::Hindered)
         } else if self.skew.cut_off {
             Blame::Excused(Excuse::ZoneWithoutRoom)

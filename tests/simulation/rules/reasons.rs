@@ -1,6 +1,6 @@
 //! Promise 6: a group that is not as tagged, and is not being written to, shows a reason.
 
-use minion_manager::sim::Seconds;
+use minion_manager::{model::Market, sim::Seconds};
 
 use super::rule::{Case, Event, Rule, Verdict, require};
 use crate::excuse::{BLIND_SPOT, Excuse, REACTION};
@@ -49,17 +49,26 @@ impl Rule for Reasons {
 /// Whatever spot costs: that it is too dear is a reason like any other.
 fn has_wished_share(case: Case) -> bool {
     let (group, account) = (case.group, case.account);
-    // The markets of a group that is growing or shrinking are not settled.
+    let (capacity, on_demand) = (group.capacity(None), group.capacity(Some(Market::OnDemand)));
+    // What AWS has yet to launch or take may be of either market.
+    let (least, most) = (
+        on_demand.saturating_sub(capacity.saturating_sub(group.desired)),
+        on_demand + group.desired.saturating_sub(capacity),
+    );
+    let may_come_right = || {
+        let wanted = account.on_demand_wanted(true, group.desired);
+        wanted.abs_diff(wanted.clamp(least, most)) < case.heaviest()
+    };
     account.wish().market.is_none()
         || account.managed_node_group
-        || group.capacity(None) != group.desired
-        || case.runs_wished_markets(true)
+        || if capacity == group.desired { case.runs_wished_markets(true) } else { may_come_right() }
 }
 
 /// With the record went a mixed group's share, until its owner's tool has run again.
 fn is_share_forgotten(case: Case) -> bool {
     let account = case.account;
-    account.owners_settings_lost && account.has_lost_record_since(account.reapplied_at - BLIND_SPOT)
+    account.owners_settings_lost
+        && account.reapplied.last().is_none_or(|at| account.has_lost_record_since(at - BLIND_SPOT))
 }
 
 /// In everything but its markets.

@@ -124,6 +124,11 @@ impl<'a> Case<'a> {
         self.ledger.hindered_at.max(self.account.obstructed_until)
     }
 
+    /// Whether a fault has come since `time`, and the daemon has not had its time to recover.
+    pub fn is_just_hindered_since(self, time: Seconds) -> bool {
+        self.hindered_at() >= time.max(self.now - REACTION)
+    }
+
     /// Denied writes to AWS do not count here.
     pub fn held_up_at(self) -> Seconds {
         if self.account.calls_hang { self.hindered_at() } else { self.ledger.hindered_at }

@@ -45,6 +45,6 @@ fn is_let_go_early(case: Case, instance: &Instance) -> bool {
         instance.member.lifecycle == Lifecycle::Held
             && case.group.hooks.ours
             && case.now - since < case.settings.drain_timeout.as_secs()
-            && !case.excuse(Excuse::Hindered, case.hindered_at() >= since)
+            && !case.excuse(Excuse::Hindered, case.is_just_hindered_since(since))
     })
 }

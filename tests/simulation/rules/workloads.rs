@@ -114,7 +114,7 @@ impl Workloads {
         // Drains that overlap are permitted together, though one's cordon may be written late.
         let unrecovered = self.disturbed.iter().filter(|it| case.now - it.ended > BLIND_SPOT).find(|it| {
             !case.excuse(Excuse::RecordLost, case.account.has_lost_record_since(it.began))
-                && !case.excuse(Excuse::Hindered, case.hindered_at() >= it.ended)
+                && !case.excuse(Excuse::Hindered, case.is_just_hindered_since(it.ended))
         });
         unrecovered.map_or(Ok(()), |it| {
             let name = &world.cluster.workloads[it.workload].name;
