@@ -149,10 +149,6 @@ impl Account {
     pub fn follow(&mut self, now: Seconds, group: &ScalingGroup) {
         let in_standby = group.instances.iter().filter(|i| self.is_in_our_standby(i)).map(|i| i.member.weight).sum();
         self.sizes.follow(now, group, in_standby);
-        let is_parked = |it: &Instance| {
-            self.is_in_our_standby(it) && it.warned.is_none() && !self.work.draining.contains_key(it.id())
-        };
-        self.work.follow_stall(now, group, group.instances.iter().any(is_parked));
         if self.has_lost_record_since(now - BLIND_SPOT) {
             let marked = group.instances.iter().filter(|i| i.member.protected || !i.is_counted());
             self.orphans.extend(marked.map(|instance| instance.id().clone()));

@@ -14,10 +14,10 @@ pub struct Work {
     /// The voluntary replacements that have had no new node, oldest first: when each began, and its old node if that is
     /// known. It is emptied whenever anything else happens to the group, so it never has too many.
     pub awaited: VecDeque<(Seconds, Option<InstanceId>)>,
+    /// Those of them that are in standby, and since when. Only a node that joins empties it, so it outlasts others' changes.
+    pub unanswered: BTreeMap<InstanceId, Seconds>,
     /// The nodes that the daemon has cordoned and AWS is not taking, and since when.
     pub draining: BTreeMap<InstanceId, Seconds>,
-    /// Since when a node has been in the daemon's standby, undrained, while the group was short and no node joined it.
-    pub stalled_since: Option<Seconds>,
     /// When the group was last above desired.
     pub surplus_at: Option<Seconds>,
     /// When it last wrote to the group.
@@ -66,10 +66,10 @@ impl Work {
                 let launched = group.instances.iter().find(|it| it.id() == instance).unwrap().launched;
                 let raise = self.last_raise.clone().filter(|raise| launched < raise.at && self.open_raises > 0);
                 self.open_raises -= u32::from(raise.is_some());
-                self.stalled_since = None;
                 self.set_aside.insert(instance.clone(), raise.unwrap_or_else(start));
                 let begins = is_voluntary && leaves_a_gap && !group.traits.load_balanced;
                 self.awaited.extend(begins.then(|| (now, Some(instance.clone()))));
+                self.unanswered.extend(begins.then(|| (instance.clone(), now)));
             }
             _ if group.desired != desired_before => self.awaited.clear(),
             _ => {}
@@ -77,7 +77,7 @@ impl Work {
     }
 
     pub fn joined(&mut self, weight: u32) {
-        self.stalled_since = None;
+        self.unanswered.clear();
         self.awaited.drain(..self.awaited.len().min(weight as usize));
     }
 
@@ -91,16 +91,18 @@ impl Work {
         });
         let since = |id: &InstanceId| self.draining.get(id).copied().unwrap_or(world.now);
         self.draining = drained.map(|instance| (instance.id().clone(), since(instance.id()))).collect();
-        if !lacks_nodes(group) {
+        let joined = group.instances.iter().filter(|instance| instance.is_counted() && instance.joined.is_some());
+        if joined.map(|instance| instance.member.weight).sum::<u32>() >= group.desired {
             self.awaited.clear();
+            self.unanswered.clear();
         }
         // An instance with no node is removed without a cordon.
         let stays = |old: &InstanceId| group.instances.iter().any(|it| it.id() == old && it.ending.is_none());
         self.awaited.retain(|(_, old)| old.as_ref().is_none_or(|old| stays(old) && !self.draining.contains_key(old)));
-    }
-
-    pub fn follow_stall(&mut self, now: Seconds, group: &ScalingGroup, has_node_set_aside: bool) {
-        self.stalled_since = (has_node_set_aside && lacks_nodes(group)).then(|| self.stalled_since.unwrap_or(now));
+        let is_parked = |it: &Instance| !it.is_counted() && it.warned.is_none() && it.ending.is_none();
+        self.unanswered.retain(|old, _| {
+            group.instances.iter().any(|it| it.id() == old && is_parked(it)) && !self.draining.contains_key(old)
+        });
     }
 
     /// The replacements that certainly take up a slot.
@@ -113,11 +115,6 @@ impl Work {
         });
         draining.chain(awaited.map(|began| Slot { began, cordoned: None }))
     }
-}
-
-fn lacks_nodes(group: &ScalingGroup) -> bool {
-    let joined = group.instances.iter().filter(|instance| instance.is_counted() && instance.joined.is_some());
-    joined.map(|instance| instance.member.weight).sum::<u32>() < group.desired
 }
 
 fn is_cordoned(world: &State, instance: &Instance) -> bool {

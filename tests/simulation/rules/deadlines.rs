@@ -33,7 +33,7 @@ fn cordons(case: Case) -> Verdict {
 fn new_nodes(case: Case) -> Verdict {
     let Case { account, .. } = case;
     // After somebody else's change it is not known which replacement a new node is for, so the time starts again.
-    let stalled = account.work.stalled_since.map(|since| since.max(account.touched_at()).max(account.lost_at()));
+    let stalled = account.work.unanswered.values().map(|since| account.touched_at().max(account.lost_at()).max(*since));
     let oldest = account.work.awaited.front().map(|(since, _)| *since).into_iter().chain(stalled).min();
     // An old node that cannot be protected does not return into a surplus until the undo has had its time too.
     // The end of that surplus is a change like any other, which the daemon has time to answer.
