@@ -4,7 +4,7 @@ use super::{next::Next, undo};
 use crate::{
     model::{Market, Reason, Setback},
     plan::{
-        admission::{Gate, clear_for_change},
+        admission::{Gate, clear_for_change, max_surge},
         effects::{Effects, Write},
         situation::Situation,
         state::{Job, Stage},
@@ -19,8 +19,10 @@ pub type Send = fn(Situation<'_>, Job, Instance<'_>) -> (Job, Effects);
 pub fn pursue(gate: &Gate<'_>, job: Job, old: Instance<'_>, send: Send) -> Next {
     let view = gate.at.view;
     // A split written before a crash may have drawn the new node already, so a new process tries before it gives up.
-    let is_overdue = view.has_had_a_try() && view.now >= job.deadline(view.settings);
-    let cancelled = is_too_late(gate, old).then_some(Setback::Cancelled);
+    let has_had_its_time = view.has_had_a_try() && view.now >= job.deadline(view.settings);
+    // Another group may have taken a stuck job's slot.
+    let is_overdue = has_had_its_time || job.is_stuck(view.settings, view.now);
+    let cancelled = (is_too_late(gate, old) || is_beyond_max_surge(gate, old)).then_some(Setback::Cancelled);
     // A write that was sent may yet show, and the split that went with it must stay until then.
     let may_yet_show = !view.is_past_read_lag(job.last_sent());
     let unseen = (may_yet_show && view.has_split()).then_some(Write::DesiredUnseen);
@@ -42,6 +44,14 @@ pub fn pursue(gate: &Gate<'_>, job: Job, old: Instance<'_>, send: Send) -> Next 
 pub fn is_too_late(gate: &Gate<'_>, old: Instance<'_>) -> bool {
     let is_voluntary = !old.warned && !gate.at.view.is_requested(old.id());
     gate.mode.goal().is_none_or(|goal| goal.closed_window.is_some() && is_voluntary)
+}
+
+/// `max-surge` may have been lowered since the job was recorded.
+fn is_beyond_max_surge(gate: &Gate<'_>, old: Instance<'_>) -> bool {
+    let state = gate.at.state;
+    let was_admitted = |job: &&Job| job.has_slot() && !job.slot_unasked && !state.warned.contains_key(&job.old);
+    let others: u32 = state.jobs.iter().filter(|job| job.old != *old.id()).filter(was_admitted).map(|_| 1).sum();
+    !old.warned && others > 0 && gate.mode.goal().is_some_and(|goal| others >= max_surge(gate.at.view, goal))
 }
 
 /// The new node's time runs from the write, however late we have come to see that.
@@ -87,8 +97,30 @@ fn cause_to_abandon(gate: &Gate<'_>, job: &Job) -> Option<Setback> {
 mod tests {
     use crate::plan::{
         fixture::{NOW, Scene, at, job, writes},
-        state::{Stage, Standby},
+        state::{Job, Stage, Standby, Surge},
     };
+
+    #[test]
+    fn a_job_that_has_yet_to_begin_follows_a_lowered_max_surge() {
+        for (max_surge, begun) in [("2", 2), ("1", 1)] {
+            let entering = |old| job(old, Stage::Standby(Standby::Entering { sent: at(NOW - 15) }));
+            let scene = Scene::new(3, "a b c").on_our_spot_copy().with_job(entering("a")).with_job(entering("b"));
+            let writes = writes(&scene.tagged("/max-surge", max_surge).decide());
+            assert_eq!(writes.iter().filter(|write| write.ends_with("in standby")).count(), begun);
+        }
+    }
+
+    #[test]
+    fn a_new_process_does_not_begin_a_job_whose_slot_has_been_freed() {
+        for (ago, is_sent) in [(700, true), (1300, false)] {
+            let raising = job("a", Stage::Surge(Surge::RaisingDesired { sent: at(NOW - ago) }));
+            let mut scene = Scene::new(2, "a b").on_our_spot_copy();
+            scene.group().traits.load_balanced = true;
+            scene.history().first_pass = None;
+            let scene = scene.with_job(Job { started: at(NOW - ago), desired: 2, ..raising });
+            assert_eq!(writes(&scene.decide()).contains(&"set desired to 3".into()), is_sent, "{ago}");
+        }
+    }
 
     #[test]
     fn a_job_that_is_no_longer_wanted_ends_only_once_its_first_write_would_show() {
