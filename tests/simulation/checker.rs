@@ -67,6 +67,8 @@ impl Checker {
             if Case::new(world, &self.ledger, at).hindered_at() >= world.now {
                 self.hindered(world, at);
             }
+            let is_at_rest = Case::new(world, &self.ledger, at).is_at_rest();
+            self.ledger.accounts[at].sizes.let_races_lapse(world.now, &world.groups[at], is_at_rest);
             self.judge(world, at, Event::Step);
         }
     }

@@ -4,7 +4,7 @@ use minion_manager::sim::{GroupSpec, ScalingGroup, Seconds};
 
 use super::NEVER;
 use crate::{
-    excuse::{BLIND_SPOT, Excuse},
+    excuse::{BLIND_SPOT, Excuse, REACTION},
     wish::Wish,
 };
 
@@ -18,7 +18,10 @@ pub struct Sizes {
     asked: Vec<(Seconds, u32)>,
     /// Other people's changes that are not known to have met one of ours.
     unopposed: Vec<Seconds>,
-    races: Vec<Race>,
+    /// When each race was run, since the group was last seen to have come to no harm.
+    races: Vec<Seconds>,
+    /// When it was last not at rest at its owner's size.
+    unsettled_at: Seconds,
     /// By how much desired was below the owner's, and until when.
     dips: Vec<(Seconds, u32)>,
 
@@ -27,12 +30,6 @@ pub struct Sizes {
     stop: Option<Interruption>,
     /// Those that cannot be made good.
     interruptions: Vec<Interruption>,
-}
-
-struct Race {
-    at: Seconds,
-    /// When desired was first below the owner's after it.
-    dipped_at: Option<Seconds>,
 }
 
 /// Something that keeps the replacements under way from being finished.
@@ -53,6 +50,7 @@ impl Sizes {
             asked: vec![(NEVER, spec.desired)],
             unopposed: Vec::new(),
             races: Vec::new(),
+            unsettled_at: NEVER,
             dips: Vec::new(),
 
             node: 1,
@@ -93,7 +91,8 @@ impl Sizes {
     }
 
     pub fn race(&mut self, now: Seconds) {
-        self.races.push(Race { at: now, dipped_at: None });
+        self.races.push(now);
+        self.unsettled_at = now;
     }
 
     pub fn retagged(&mut self, now: Seconds, wish: &Wish) {
@@ -116,9 +115,6 @@ impl Sizes {
     pub fn follow(&mut self, now: Seconds, group: &ScalingGroup, in_standby: u32) {
         self.node = group.instances.iter().map(|instance| instance.member.weight).fold(self.node, u32::max);
         let dip = self.desired().saturating_sub(group.desired);
-        for race in self.races.iter_mut().filter(|_| dip > 0) {
-            race.dipped_at.get_or_insert(now);
-        }
         self.dips.retain(|(until, earlier)| *earlier > dip && now - until <= BLIND_SPOT);
         self.dips.extend((dip > 0).then_some((now, dip)));
         let added = (group.desired.max(group.capacity(None)) + in_standby).saturating_sub(self.desired());
@@ -130,14 +126,21 @@ impl Sizes {
 
     /// By how much the races since `time` may have misled the daemon about the owner's desired.
     pub fn raced_since(&self, time: Seconds) -> u32 {
-        self.races.iter().filter(|race| race.at >= time).count() as u32 * self.node
+        self.races.iter().filter(|at| **at >= time).count() as u32 * self.node
     }
 
-    /// How much of the owner's desired races have really taken away, as of any read within the blind spot. A race takes
-    /// at most `delay` to show.
-    pub fn lost_in_races(&self, delay: Seconds) -> u32 {
-        let lost = self.races.iter().filter(|race| race.dipped_at.is_some_and(|at| at - race.at <= delay));
-        self.dips.first().map_or(0, |(_, dip)| (lost.count() as u32 * self.node).min(*dip))
+    /// How much of the owner's desired races have really taken away, as of any read within the blind spot.
+    pub fn lost_in_races(&self) -> u32 {
+        self.dips.first().map_or(0, |(_, dip)| self.raced_since(NEVER).min(*dip))
+    }
+
+    /// Races are over once the daemon has been free to act, and has left the group at its owner's size.
+    pub fn let_races_lapse(&mut self, now: Seconds, group: &ScalingGroup, is_at_rest: bool) {
+        if !is_at_rest || (group.desired, group.max) != (self.desired(), self.max) {
+            self.unsettled_at = now;
+        } else if now - self.unsettled_at > REACTION {
+            self.races.clear();
+        }
     }
 
     /// By how much desired and max may differ from the owner's, and why.
@@ -150,7 +153,7 @@ impl Sizes {
 }
 
 #[test]
-fn a_race_excuses_only_what_it_has_soon_taken_from_desired() {
+fn a_race_excuses_only_what_it_has_taken_from_desired() {
     use minion_manager::sim::Shape;
 
     let spec = GroupSpec::new("nodes", Shape::Template, 4);
@@ -163,14 +166,16 @@ fn a_race_excuses_only_what_it_has_soon_taken_from_desired() {
         (&[(10, 1)], 1),
         (&[(10, 3), (30, 4)], 1),
         (&[(10, 3), (60, 4)], 0),
-        (&[(10, 4), (200, 3)], 0),
+        (&[(10, 4), (50, 3)], 1),
+        (&[(10, 4), (70, 4), (200, 3)], 0),
     ] {
         let mut sizes = Sizes::new(&spec);
         sizes.race(0);
         for (now, desired) in desired_over_time {
             group.desired = *desired;
             sizes.follow(*now, group, 0);
+            sizes.let_races_lapse(*now, group, true);
         }
-        assert_eq!(sizes.lost_in_races(100), lost, "{desired_over_time:?}");
+        assert_eq!(sizes.lost_in_races(), lost, "{desired_over_time:?}");
     }
 }

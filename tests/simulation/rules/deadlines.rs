@@ -40,7 +40,13 @@ fn new_nodes(case: Case) -> Verdict {
     let had_surplus = case.account.work.surplus_at.is_some_and(|at| case.now - at <= REACTION);
     let is_exposed = !case.world.quirks.standby_can_be_protected && had_surplus;
     let longest = case.settings.join_timeout.as_secs() * if is_exposed { 2 } else { 1 };
-    require(!case.is_managed() || oldest.is_none_or(|since| !case.is_overdue(since + longest)), || {
+    // A replacement that is rebuilt from its marks has its whole time again, from when the daemon could rebuild it.
+    let is_rebuilt = || {
+        let has_lost_record = account.work.unanswered.values().any(|since| account.has_lost_record_since(*since));
+        has_lost_record && case.now - case.hindered_at() <= longest + REACTION
+    };
+    let is_late = case.is_managed() && oldest.is_some_and(|since| case.is_overdue(since + longest));
+    require(!is_late || case.excuse(Excuse::RecordLost, is_rebuilt()), || {
         format!("deadline: {} still waits for a new node", case.group.name)
     })
 }

@@ -4,7 +4,7 @@ use minion_manager::sim::Instance;
 
 use super::rule::{Case, Event, Verdict, require};
 use crate::{
-    excuse::{BLIND_SPOT, Excuse, REACTION},
+    excuse::{BLIND_SPOT, Excuse},
     ledger::is_usable,
 };
 
@@ -42,8 +42,8 @@ fn has_capacity_without(case: Case, old: &Instance) -> Verdict {
     let is_forgotten =
         || missing <= unusable && start.is_some_and(|start| case.account.has_lost_record_since(start.at));
     // A race misleads the replacement that is under way. Later ones go by what it has left of desired.
-    let lost = sizes.lost_in_races(2 * case.settings.join_timeout.as_secs() + REACTION);
-    let raced = sizes.raced_since(start.map_or(case.now, |start| start.at) - BLIND_SPOT).max(lost);
+
+    let raced = sizes.raced_since(start.map_or(case.now, |start| start.at) - BLIND_SPOT).max(sizes.lost_in_races());
     require(case.is_unseen_or_raced(missing, raced) || case.excuse(Excuse::RecordLost, is_forgotten()), || {
         format!("promise 2: a pod is evicted from {} with {usable} of {needed} usable", old.id())
     })

@@ -47,9 +47,12 @@ impl Rule for Limits {
 /// Which slots of which group are not counted.
 type LeftOut<'a> = &'a dyn Fn(Case, Slot) -> bool;
 
-/// Its old node is in service.
+/// Its old node is in service, or has had its time to drain.
 fn awaits_uncordon(case: Case, slot: Slot) -> bool {
-    slot.cordoned.and_then(|id| case.instance(id)).is_some_and(Instance::is_counted)
+    slot.cordoned.is_some_and(|id| {
+        case.instance(id).is_some_and(Instance::is_counted)
+            || case.now - case.account.work.draining[id] >= case.settings.drain_timeout.as_secs() - BLIND_SPOT
+    })
 }
 
 fn is_forgotten(case: Case, slot: Slot) -> bool {

@@ -3,7 +3,10 @@
 use minion_manager::{model::Market, sim::Seconds};
 
 use super::rule::{Case, Event, Rule, Verdict, require};
-use crate::excuse::{BLIND_SPOT, Excuse, REACTION};
+use crate::{
+    excuse::{BLIND_SPOT, Excuse, REACTION},
+    ledger::NEVER,
+};
 
 /// Long enough for a write to show, and for the pass after that.
 const LONGEST_SILENCE: Seconds = 15;
@@ -49,26 +52,26 @@ impl Rule for Reasons {
 /// Whatever spot costs: that it is too dear is a reason like any other.
 fn has_wished_share(case: Case) -> bool {
     let (group, account) = (case.group, case.account);
-    let (capacity, on_demand) = (group.capacity(None), group.capacity(Some(Market::OnDemand)));
+    let staying = || group.instances.iter().filter(|it| it.is_counted() && it.warned.is_none());
+    let capacity: u32 = staying().map(|it| it.member.weight).sum();
+    let on_demand: u32 = staying().filter(|it| it.market == Market::OnDemand).map(|it| it.member.weight).sum();
     // What AWS has yet to launch or take may be of either market.
-    let (least, most) = (
-        on_demand.saturating_sub(capacity.saturating_sub(group.desired)),
-        on_demand + group.desired.saturating_sub(capacity),
-    );
+    let least = on_demand.saturating_sub(capacity.saturating_sub(group.desired));
+    let most = on_demand + group.desired.saturating_sub(capacity);
     let may_come_right = || {
         let wanted = account.on_demand_wanted(true, group.desired);
         wanted.abs_diff(wanted.clamp(least, most)) < case.heaviest()
     };
     account.wish().market.is_none()
         || account.managed_node_group
-        || if capacity == group.desired { case.runs_wished_markets(true) } else { may_come_right() }
+        || if group.capacity(None) == group.desired { case.runs_wished_markets(true) } else { may_come_right() }
 }
 
 /// With the record went a mixed group's share, until its owner's tool has run again.
 fn is_share_forgotten(case: Case) -> bool {
     let account = case.account;
-    account.owners_settings_lost
-        && account.reapplied.last().is_none_or(|at| account.has_lost_record_since(at - BLIND_SPOT))
+    let may_be_lost = account.owners_settings_lost || case.group.launch.mixed().is_some();
+    may_be_lost && account.has_lost_record_since(account.reapplied.last().map_or(NEVER, |at| at - BLIND_SPOT))
 }
 
 /// In everything but its markets.

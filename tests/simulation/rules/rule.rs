@@ -153,6 +153,17 @@ impl<'a> Case<'a> {
             && !self.account.record_unreadable
     }
 
+    /// The daemon is free to act, and nothing of its work shows.
+    pub fn is_at_rest(self) -> bool {
+        let Self { group, account, .. } = self;
+        self.hindered_at() < self.now
+            && self.is_managed()
+            && !account.wish().stops_replacements()
+            && !account.control.is_paused(self.now)
+            && group.instances.iter().all(|it| it.is_counted() && !it.member.protected)
+            && group.capacity(None) == group.desired
+    }
+
     pub fn heaviest(self) -> u32 {
         self.group.instances.iter().map(|instance| instance.member.weight).max().unwrap_or(1)
     }
