@@ -27,11 +27,12 @@ pub enum Excuse {
     UnseenNode,
     /// The daemon was down, or a call that it needed failed. A deadline moves to `REACTION` after that.
     Hindered,
-    /// One pass starts a replacement and uncordons a node that has returned to service, in either order. That node takes
-    /// no slot for 5 s.
+    /// One pass starts a replacement and uncordons a node whose drain is over, in either order. That node takes no slot
+    /// for 5 s.
     SlotHandedOver,
     /// Somebody else moved desired while we did, and AWS has no compare-and-set. Desired and max may end one node's
-    /// weight off for each such race, and the replacements then under way may misjudge desired by as much.
+    /// weight off for each such race, and the replacements then under way may misjudge desired by as much. A race lapses
+    /// after `REACTION` at rest at the owner's size.
     ResizedTogether,
     /// Somebody grew the group into the room that we borrowed. Max stays at desired, and no higher, while that lasts.
     RoomUsed,

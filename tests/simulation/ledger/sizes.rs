@@ -20,10 +20,10 @@ pub struct Sizes {
     unopposed: Vec<Seconds>,
     /// When each race was run, since the group was last seen to have come to no harm.
     races: Vec<Seconds>,
-    /// When it was last not at rest at its owner's size.
+    /// The most that desired has been below the owner's since then.
+    dip: u32,
+    /// When the group was last not at rest at its owner's size.
     unsettled_at: Seconds,
-    /// By how much desired was below the owner's, and until when.
-    dips: Vec<(Seconds, u32)>,
 
     /// The weight of the heaviest node so far.
     node: u32,
@@ -51,7 +51,7 @@ impl Sizes {
             unopposed: Vec::new(),
             races: Vec::new(),
             unsettled_at: NEVER,
-            dips: Vec::new(),
+            dip: 0,
 
             node: 1,
             stop: None,
@@ -114,9 +114,7 @@ impl Sizes {
 
     pub fn follow(&mut self, now: Seconds, group: &ScalingGroup, in_standby: u32) {
         self.node = group.instances.iter().map(|instance| instance.member.weight).fold(self.node, u32::max);
-        let dip = self.desired().saturating_sub(group.desired);
-        self.dips.retain(|(until, earlier)| *earlier > dip && now - until <= BLIND_SPOT);
-        self.dips.extend((dip > 0).then_some((now, dip)));
+        self.dip = self.dip.max(self.desired().saturating_sub(group.desired));
         let added = (group.desired.max(group.capacity(None)) + in_standby).saturating_sub(self.desired());
         let growth = added.max(group.max.saturating_sub(self.max)).next_multiple_of(self.node);
         for interruption in self.interruptions.iter_mut().chain(&mut self.stop).filter(|i| now - i.at <= BLIND_SPOT) {
@@ -129,9 +127,9 @@ impl Sizes {
         self.races.iter().filter(|at| **at >= time).count() as u32 * self.node
     }
 
-    /// How much of the owner's desired races have really taken away, as of any read within the blind spot.
+    /// How much of the owner's desired races have really taken away.
     pub fn lost_in_races(&self) -> u32 {
-        self.dips.first().map_or(0, |(_, dip)| self.raced_since(NEVER).min(*dip))
+        self.raced_since(NEVER).min(self.dip)
     }
 
     /// Races are over once the daemon has been free to act, and has left the group at its owner's size.
@@ -140,6 +138,7 @@ impl Sizes {
             self.unsettled_at = now;
         } else if now - self.unsettled_at > REACTION {
             self.races.clear();
+            self.dip = 0;
         }
     }
 
@@ -165,7 +164,7 @@ fn a_race_excuses_only_what_it_has_taken_from_desired() {
         (&[(10, 3), (5000, 3)], 1),
         (&[(10, 1)], 1),
         (&[(10, 3), (30, 4)], 1),
-        (&[(10, 3), (60, 4)], 0),
+        (&[(10, 3), (80, 4)], 0),
         (&[(10, 4), (50, 3)], 1),
         (&[(10, 4), (70, 4), (200, 3)], 0),
     ] {

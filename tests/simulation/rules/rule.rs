@@ -153,13 +153,14 @@ impl<'a> Case<'a> {
             && !self.account.record_unreadable
     }
 
-    /// The daemon is free to act, and nothing of its work shows.
+    /// The daemon is free to act, waits for nothing, and nothing of its work shows.
     pub fn is_at_rest(self) -> bool {
         let Self { group, account, .. } = self;
         self.hindered_at() < self.now
             && self.is_managed()
             && !account.wish().stops_replacements()
             && !account.control.is_paused(self.now)
+            && self.world.shown.get(&group.name).is_some_and(Vec::is_empty)
             && group.instances.iter().all(|it| it.is_counted() && !it.member.protected)
             && group.capacity(None) == group.desired
     }
