@@ -5,7 +5,7 @@ use minion_manager::{
     sim::{Call, Effect, Seconds, State, Trouble},
 };
 
-use crate::{run::Run, wish::Wish};
+use crate::{excuse::BLIND_SPOT, rules::Case, run::Run, wish::Wish};
 
 /// A write that was denied is tried again within this time.
 const LONGEST_REFUSAL_WAIT: Seconds = 300;
@@ -55,11 +55,14 @@ impl Run {
 
     pub fn owner_applies(&self, at: usize) {
         self.touch(at, || "the owner's tool puts its launch settings back".into());
-        let changes_launch = {
-            let group = &self.sim.world.look().groups[at];
-            group.launch != group.declared
+        // The daemon cannot tell their change from one of its own that it has just made or is still trying to make.
+        let is_visible = {
+            let (world, checker) = (self.sim.world.look(), self.checker());
+            let case = Case::new(&world, &checker.ledger, at);
+            let busy_at = case.hindered_at().max(case.account.work.written_at);
+            case.group.launch != case.group.declared && case.now - busy_at > BLIND_SPOT
         };
-        if changes_launch {
+        if is_visible {
             self.account(at).reapplied.push(self.sim.now());
         }
         self.world().apply_declared(at);
