@@ -55,12 +55,16 @@ impl Run {
 
     pub fn owner_applies(&self, at: usize) {
         self.touch(at, || "the owner's tool puts its launch settings back".into());
-        // The daemon cannot tell their change from one of its own that it has just made or is still trying to make.
+        // The daemon sees only the fields that change, and cannot tell the change from one that it has just made or tried.
         let is_visible = {
             let (world, checker) = (self.sim.world.look(), self.checker());
             let case = Case::new(&world, &checker.ledger, at);
             let busy_at = case.hindered_at().max(case.account.work.written_at);
-            case.group.launch != case.group.declared && case.now - busy_at > BLIND_SPOT
+            let splits = case.group.launch.mixed().zip(case.group.declared.mixed()).map(|(a, b)| (a.split, b.split));
+            let differs = splits.map_or(case.group.launch != case.group.declared, |(ours, theirs)| {
+                ours.base != theirs.base && ours.percent != theirs.percent
+            });
+            differs && case.now - busy_at > BLIND_SPOT
         };
         if is_visible {
             self.account(at).reapplied.push(self.sim.now());
