@@ -41,9 +41,11 @@ fn has_capacity_without(case: Case, old: &Instance) -> Verdict {
     // With the record went the list of the members that were unusable at the start.
     let is_forgotten =
         || missing <= unusable && start.is_some_and(|start| case.account.has_lost_record_since(start.at));
-    // A race misleads the replacement that is under way. Later ones go by what it has left of desired.
+    // A race misleads the replacement that is under way, which may have begun with somebody else's standby. Later ones
+    // go by what it has left of desired.
 
-    let raced = sizes.raced_since(start.map_or(case.now, |start| start.at) - BLIND_SPOT).max(sizes.lost_in_races());
+    let began = start.map(|start| &start.at).or_else(|| case.account.in_standby.get(old.id())).unwrap_or(&case.now);
+    let raced = sizes.raced_since(began - BLIND_SPOT).max(sizes.lost_in_races());
     require(case.is_unseen_or_raced(missing, raced) || case.excuse(Excuse::RecordLost, is_forgotten()), || {
         format!("promise 2: a pod is evicted from {} with {usable} of {needed} usable", old.id())
     })
