@@ -14,11 +14,15 @@ use crate::model::{Action, Blocker, CloudWrite, InstanceId, Need, Pod, Steps, Ui
 /// What can be told without reading the node's pods.
 pub fn node_blocker(at: Situation<'_>, goal: &Goal, instance: Instance<'_>) -> Option<Blocker> {
     match instance.node {
-        _ if at.is_protected_by_owner(instance) && !goal.wishes.replace_protected => Some(Blocker::Protected),
+        _ if is_held_by_protection(at, goal, instance) => Some(Blocker::Protected),
         Some(node) if node.marks.foreign().cordoned || node.doomed => Some(Blocker::Cordoned),
         Some(node) if node.ready || at.view.is_requested(instance.id()) => None,
         _ => Some(Blocker::NotReady),
     }
+}
+
+pub fn is_held_by_protection(at: Situation<'_>, goal: &Goal, instance: Instance<'_>) -> bool {
+    at.is_protected_by_owner(instance) && !goal.wishes.replace_protected
 }
 
 /// What no waiting would cure, and so ends even a drain that has begun.

@@ -280,6 +280,17 @@ mod tests {
     }
 
     #[test]
+    fn a_protected_instance_that_never_joined_is_replaced_only_with_replace_protected() {
+        for (tag, is_replaced) in [("false", false), ("true", true)] {
+            let scene = Scene::new(2, "a:spot:age=100 b:spot:nodeless:protected:age=600").on_our_spot_copy();
+            let scene = scene.tagged("/replace-protected", tag);
+            let jobs = scene.next_state().jobs;
+            let writes = writes(&scene.remembering(|state| state.jobs = jobs).decide());
+            assert_eq!(writes.contains(&"terminate b".into()), is_replaced);
+        }
+    }
+
+    #[test]
     fn an_instance_that_never_joined_is_replaced_once_a_later_one_has() {
         let scene = Scene::new(2, "a:spot:age=100 b:spot:nodeless:age=600").on_our_spot_copy();
         let jobs = scene.next_state().jobs;

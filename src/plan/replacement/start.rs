@@ -11,6 +11,7 @@ use crate::{
             due::{self, Balance, Due},
             operator, retreat,
         },
+        drain,
         effects::{Effect, Effects},
         safeguards::{self, Successor},
         situation::Situation,
@@ -170,7 +171,8 @@ pub fn for_never_joined(at: Situation<'_>, goal: &Goal, settings_are_in_place: b
     }
     let is_free = |instance: &Instance<'_>| {
         let keeps_quorum = || at.view.cluster.control_plane.can_spare(*instance);
-        !at.is_protected_by_owner(*instance) && (at.view.purpose != Purpose::ControlPlane || keeps_quorum())
+        !drain::is_held_by_protection(at, goal, *instance)
+            && (at.view.purpose != Purpose::ControlPlane || keeps_quorum())
     };
     let replace = |instance: Instance<'_>| {
         let due = Due { instance, cause: Cause::NeverJoined };
