@@ -51,7 +51,8 @@ fn is_worse_off(case: Case) -> bool {
     if (group.ours_launch && group.ours_join) || !case.is_managed() || !owners_would_do(case) {
         return false;
     }
-    // An instance that never joined has to stay under `not-terminate`, in a pause, and where `terminations` forbids it.
+    // An instance that never joined has to stay under `not-terminate`, in a pause, with the owner's protection, and where
+    // `terminations` forbids it.
     let quorum_is_at_risk = account.control_plane && lacking_a_node(case).next().is_some();
     let counts = |instance: &&Instance| {
         instance.is_alive()
@@ -59,6 +60,7 @@ fn is_worse_off(case: Case) -> bool {
             && (instance.joins
                 || !instance.is_ours
                 || quorum_is_at_risk
+                || account.protected.contains_key(instance.id())
                 || account.wish().not_terminate
                 || account.control.is_paused(case.now - 1))
     };
