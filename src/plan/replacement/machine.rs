@@ -13,7 +13,9 @@ use crate::{
 
 pub fn next(gate: &Gate<'_>, job: &Job) -> Next {
     let view = gate.at.view;
-    match step(gate, job.clone()) {
+    // Another group may take a stuck job's slot, so it must ask for one again before it drains.
+    let slot_unasked = job.slot_unasked || job.is_stuck(view.settings, view.now);
+    match step(gate, Job { slot_unasked, ..job.clone() }) {
         Next::Wait(job, wait, effects) if job.is_stuck(view.settings, view.now) && view.has_had_a_try() => {
             let stuck = Why::UndoOverdue(job.subject());
             Next::Wait(job, wait, effects.and(stuck))
@@ -195,5 +197,16 @@ mod tests {
             "put a in standby",
         ];
         assert_eq!(writes(&scene.decide()), order);
+    }
+
+    #[test]
+    fn a_job_that_was_stuck_must_ask_for_a_slot_again() {
+        for (waited, must_ask) in [(100, false), (1300, true)] {
+            let (stage, entered) = (Stage::Surge(Surge::AwaitingNew), at(NOW - waited));
+            let mut scene = Scene::new(3, "a b c:spot").on_our_spot_copy();
+            scene.group().traits.load_balanced = true;
+            let jobs = scene.with_job(Job { stage, entered, ..awaiting("a", &["c"], 2) }).next_state().jobs;
+            assert_eq!(jobs.iter().map(|job| job.slot_unasked).collect::<Vec<_>>(), [must_ask]);
+        }
     }
 }

@@ -23,7 +23,7 @@ pub struct Job {
     /// Members that were unusable before it began, and so are not waited for.
     pub already_unusable: Vec<InstanceId>,
     pub failed_drains: u32,
-    /// It had given its slot up, and has one again only because it lost its new node. Its drain must ask for one.
+    /// It had given its slot up, and has one again only because it lost its new node or is no longer stuck. Its drain must ask.
     pub slot_unasked: bool,
     pub started: Timestamp,
     /// When the stage began. Deadlines run from here, and read lag from the last time that a write was `sent`.
