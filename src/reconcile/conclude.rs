@@ -35,6 +35,7 @@ pub(super) fn conclude(
         (StoreChange::Delete, _) if !unrecorded => memory.forget_record(name),
         _ => {}
     }
+    let changes_split = plan.operations().any(moves_split);
     let failures = outcome.attempts.iter().filter_map(|attempt| attempt.result.as_ref().err());
     for fault in outcome.unrecorded.iter().chain(failures) {
         note_fault(memory, name, &mut plan.waits, fault);
@@ -69,7 +70,9 @@ pub(super) fn conclude(
     // What the queue has announced may not have shown in this read yet.
     standing.announced.take_if(|at| planned_at.duration_since(*at) >= READ_LAG);
     let mut soon = later(now, if succeeded().next().is_some() { FOLLOW_UP } else { BUSY_INTERVAL });
-    if has_left_split_ahead(&outcome.attempts, &done) {
+    // AWS acts on a split that no longer fits, so one that a failed save has held back is tried again at once, but only once.
+    let is_split_held_back = unrecorded && !standing.unrecorded && changes_split;
+    if is_split_held_back || has_left_split_ahead(&outcome.attempts, &done) {
         soon = now;
         memory.inbox.make_urgent();
     }
@@ -87,6 +90,12 @@ pub(super) fn conclude(
         memory.standings.remove(name);
         snapshot.groups.remove(name);
     }
+}
+
+fn moves_split(operation: &Operation) -> bool {
+    let Some(CloudWrite::Update(update)) = operation.cloud() else { return false };
+    let policies = update.launch.as_ref().and_then(|change| change.from.mixed().zip(change.to.mixed()));
+    policies.is_some_and(|(from, to)| from.split != to.split && from.template == to.template)
 }
 
 /// A split was written for a standby or a termination that AWS then refused. AWS acts on it until it has gone back.
@@ -119,9 +128,22 @@ fn note_fault(memory: &mut Memory, name: &GroupName, waits: &mut Vec<Wait>, faul
 mod tests {
     use super::*;
     use crate::{
-        model::{LaunchChange, Update},
+        model::{LaunchChange, Settings, Update},
         plan::fixture::mixed,
     };
+
+    #[test]
+    fn a_split_that_could_not_be_recorded_is_tried_again_at_once_but_only_once() {
+        let launch = Some(LaunchChange { from: mixed(1, 0), to: mixed(2, 0) });
+        let split = Operation::from(CloudWrite::Update(Box::new(Update { launch, ..Update::default() })));
+        let (mut memory, now) = (Memory::new("c", Settings::DEFAULT), Timestamp::UNIX_EPOCH);
+        for due in [now, later(now, BUSY_INTERVAL)] {
+            let plan = GroupDecision { sequences: vec![vec![split.clone()]], ..GroupDecision::new("nodes".into()) };
+            let outcome = Outcome { unrecorded: Some(Fault::new(FaultKind::Transient, "no")), ..Outcome::default() };
+            conclude(&mut memory, plan, outcome, now, now);
+            assert_eq!(memory.standings[&GroupName::from("nodes")].due, Some(due));
+        }
+    }
 
     #[test]
     fn a_refusal_leaves_the_split_ahead_unless_the_standby_was_made_before() {
