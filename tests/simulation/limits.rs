@@ -2,7 +2,7 @@
 
 use itertools::iproduct;
 use minion_manager::{
-    model::{Amount, Lifecycle, Market, Reason, Settings},
+    model::{Amount, Lifecycle, Market, Reason, Settings, Split},
     sim::{Call, Effect, GroupSpec, Room, Shape, Workload},
 };
 
@@ -161,4 +161,14 @@ fn a_start_that_was_recorded_without_a_reply_takes_its_slot() {
         scene.wait(600);
         assert_eq!(scene.violation(), None, "{seed}");
     }
+}
+
+#[test]
+fn a_heavier_on_demand_successor_costs_no_spot_node_its_place() {
+    let types = vec![("m5.large".into(), Some(1)), ("m5.xlarge".into(), Some(2))];
+    let spec = GroupSpec { types, ..nodes(Shape::Mixed(Split::ALL_ON_DEMAND), 3) };
+    let mut scene = Scene::new(spec, Wish { base: Some(2), types: vec!["m5.xlarge"], surge: Some(3), ..use_spot() });
+    let first = scene.until_a_launch();
+    scene.settles();
+    assert_eq!((scene.instances().contains(&first), scene.fleet(), scene.churn().0), (true, (1, 1), 2));
 }

@@ -79,6 +79,9 @@ fn take_turns(
     for &due in due {
         let Some(market) = balance.successor(due) else { continue };
         let market = if goal.is_falling_back(at.state) { Market::OnDemand } else { market };
+        if (due.cause, market) == (Cause::Market, Market::OnDemand) && share_is_unsure(at, balance, &started) {
+            continue;
+        }
         let wants_before = view.cluster.wants_noted();
         match gate.admit(Ask::Start(Start { due, market, settings_are_in_place, alongside: &started })) {
             // A node that comes earlier in the order may yet turn out free.
@@ -108,6 +111,17 @@ fn take_turns(
         }
     }
     effects.and(record(at, started))
+}
+
+/// An on-demand node that has yet to come may be heavier than the one that it replaces, and fill the share by itself.
+fn share_is_unsure(at: Situation<'_>, balance: Balance, started: &[Job]) -> bool {
+    let is_coming = |job: &Job| {
+        let awaits_launch = (job.is_starting() || job.is_awaiting_new()) && at.capacity.assigned(job) == 0;
+        job.market == Market::OnDemand && !job.is_discard() && awaits_launch
+    };
+    matches!(balance, Balance::Share { .. })
+        && at.view.group.launch.has_weights()
+        && at.state.jobs.iter().chain(started).any(is_coming)
 }
 
 fn ends_soon(refusal: &Refusal) -> bool {
