@@ -40,6 +40,8 @@ pub enum Write {
     Standby(InstanceId),
     /// A warned instance does. It follows the rest, but does so even if that fails.
     StandbyWarned(InstanceId),
+    /// The same after AWS has refused a standby, so that no other write may count on it.
+    StandbyWarnedAgain(InstanceId),
     Shift(Shift),
     /// An instance in service is terminated, for AWS to replace.
     TerminateFirst(InstanceId),

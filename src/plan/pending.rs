@@ -20,6 +20,7 @@ pub struct Pending {
     pub split_on_its_way: bool,
     pub standby: Vec<InstanceId>,
     pub standby_warned: Vec<InstanceId>,
+    pub standby_warned_again: Vec<InstanceId>,
     pub shift: Option<Shift>,
     pub terminate_first: Vec<InstanceId>,
 }
@@ -41,6 +42,7 @@ impl Pending {
             Write::SplitOnItsWay => self.split_on_its_way = true,
             Write::Standby(instance) => self.standby.push(instance),
             Write::StandbyWarned(instance) => self.standby_warned.push(instance),
+            Write::StandbyWarnedAgain(instance) => self.standby_warned_again.push(instance),
             Write::Shift(shift) => self.shift = Some(shift),
             Write::TerminateFirst(instance) => self.terminate_first.push(instance),
         }

@@ -78,9 +78,9 @@ fn replace(at: Situation<'_>, mode: &Mode, warned: Instance<'_>, is_empty: bool)
         (Lifecycle::InService, Some(goal)) if traits.load_balanced && can_stay && !keeps_a_target(at) => {
             start::for_last_target(at, goal, warned)
         }
-        // No split may count on a standby that AWS refuses.
+
         (Lifecycle::InService, Some(_)) if view.history.standby_refused.is_some() => {
-            Write::alone(CloudWrite::EnterStandby { instance: id.clone(), decrement: false }).into()
+            room::expect_overshoot(at).and(Write::StandbyWarnedAgain(id.clone()))
         }
         (Lifecycle::InService, Some(_)) => room::expect_overshoot(at).and(Write::StandbyWarned(id.clone())),
         _ => Effects::none(),
@@ -119,6 +119,15 @@ mod tests {
 
     fn evicts(scene: &Scene) -> bool {
         scene.decide().urgent.iter().flatten().any(|operation| operation.to_string().starts_with("evict"))
+    }
+
+    #[test]
+    fn a_weighted_group_is_protected_before_a_refused_standby_is_tried_again() {
+        let mut scene = Scene::new(3, "a:spot:warned b*2:spot").on_our_spot_copy();
+        scene.history().standby_refused = Some("a".into());
+        let writes = writes(&scene.decide());
+        let place = |start: &str| writes.iter().position(|write| write.starts_with(start)).unwrap();
+        assert!(place("protect") < place("put a in standby"), "{writes:?}");
     }
 
     #[test]

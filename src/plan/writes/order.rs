@@ -32,7 +32,11 @@ pub fn complete(decision: GroupDecision, pending: Pending) -> GroupDecision {
     main.extend(pending.terminate_first.into_iter().map(|instance| CloudWrite::Terminate(instance).into()));
     // An uncordon must not wait behind a call to AWS that hangs.
     alone.sort_by_key(|steps| steps.iter().any(|step| step.cloud().is_some()));
-    let warned = pending.standby_warned.into_iter().map(|instance| vec![enter_standby(instance)]);
+    let warned = pending
+        .standby_warned
+        .into_iter()
+        .chain(pending.standby_warned_again)
+        .map(|instance| vec![enter_standby(instance)]);
     let sequences = alone.into_iter().chain((!main.is_empty()).then_some(main)).chain(warned).collect();
     GroupDecision { urgent, sequences, taints, ..decision }
 }
