@@ -28,6 +28,8 @@ pub struct Sizes {
     /// The weight of the heaviest node so far.
     node: u32,
     stop: Option<Interruption>,
+    /// What the latest stop added, which a pause keeps from being given back.
+    pub last_stops_growth: u32,
     /// Those that cannot be made good.
     interruptions: Vec<Interruption>,
 }
@@ -55,6 +57,7 @@ impl Sizes {
 
             node: 1,
             stop: None,
+            last_stops_growth: 0,
             interruptions: Vec::new(),
         }
     }
@@ -100,6 +103,7 @@ impl Sizes {
         if wish.market.is_none() {
             self.interruptions.push(stop());
         }
+        self.last_stops_growth = self.stop.map_or(self.last_stops_growth, |stop| stop.growth);
         self.stop = wish.not_terminate.then(|| self.stop.take().unwrap_or_else(stop));
     }
 

@@ -55,9 +55,12 @@ fn new_nodes(case: Case) -> Verdict {
 fn raise(case: Case) -> Verdict {
     let sizes = &case.account.sizes;
     let raise = case.group.desired.saturating_sub(sizes.desired());
-    let due = sizes.daemon_at.max(case.account.touched_at()) + 2 * case.settings.join_timeout.as_secs();
-    let holds =
-        raise == 0 || !case.is_managed() || !case.is_overdue(due) || case.ledger.excuses.cover(raise, sizes.leeway());
+    let longest = 2 * case.settings.join_timeout.as_secs();
+    let due = sizes.daemon_at.max(case.account.touched_at()) + longest;
+    // Giving back what a stop has added takes a drain, which a pause forbids.
+    let was_paused = case.account.control.is_paused((case.now - longest).max(0));
+    let leeway = sizes.leeway().chain(was_paused.then_some((Excuse::Stopped, sizes.last_stops_growth)));
+    let holds = raise == 0 || !case.is_managed() || !case.is_overdue(due) || case.ledger.excuses.cover(raise, leeway);
     require(holds, || format!("deadline: the desired capacity of {} stays raised", case.group.name))
 }
 
