@@ -55,6 +55,10 @@ impl Work {
         let is_voluntary = group.instances.iter().all(|instance| instance.warned.is_none());
         let leaves_a_gap = group.capacity(None) < group.desired;
         self.written_at = now;
+        // Nodes that were given up together return to service one after another.
+        if matches!(write, CloudWrite::ExitStandby(id) if self.unanswered.contains_key(id)) {
+            self.unanswered.values_mut().for_each(|since| *since = now);
+        }
         match write {
             CloudWrite::Update(_) if group.desired > desired_before && group.traits.load_balanced => {
                 self.last_raise = Some(start());
