@@ -1,9 +1,9 @@
 //! Which new instance takes which old node's place.
 
 use crate::plan::{
-    effects::Effects,
+    effects::{Effects, Write},
     situation::Situation,
-    state::{Job, Memo},
+    state::{Job, Jobs, Memo},
     view::Instance,
 };
 
@@ -29,7 +29,17 @@ pub fn assign_new_nodes(at: Situation<'_>) -> Effects {
         free.retain(|instance| !job.new.contains(instance.id()));
         job
     };
-    Memo::Jobs(at.state.jobs.iter().cloned().map(&mut refill).collect()).into()
+    let jobs: Jobs = at.state.jobs.iter().cloned().map(&mut refill).collect();
+    // The owner's tool may have put weights back just before the launch, too late for the job to expect them.
+    let is_heavier = |(before, after): &(&Job, &Job)| {
+        (before.is_starting() || before.is_awaiting_new())
+            && before.new != after.new
+            && at.capacity.assigned(after) > after.weight
+    };
+    let unforeseen = at.state.jobs.iter().zip(jobs.iter()).find(is_heavier).filter(|_| at.state.overshoot.is_none());
+    let overshoot =
+        unforeseen.map(|(job, _)| Effects::of(Memo::Overshoot(Some(job.desired))).and(Write::NeedsProtection));
+    Effects::of(Memo::Jobs(jobs)).and(overshoot)
 }
 
 /// An old node whose place a node of the other market has filled keeps that one. Were it replaced in its turn before
@@ -66,6 +76,14 @@ mod tests {
             let jobs = scene.state_after(assign_new_nodes).jobs;
             let new: Vec<String> = jobs.iter().map(|job| job.new.iter().map(|id| id.as_str()).collect()).collect();
             assert_eq!(new.join(","), assigned);
+        }
+    }
+
+    #[test]
+    fn a_new_node_that_is_heavier_than_foreseen_is_an_overshoot() {
+        for (new, overshoot) in [("x:spot", None), ("x*2:spot", Some(2))] {
+            let scene = Scene::new(2, &format!("a:standby b {new}")).with_job(awaiting("a", &[], 2));
+            assert_eq!(scene.state_after(assign_new_nodes).overshoot, overshoot);
         }
     }
 
