@@ -6,7 +6,7 @@ use minion_manager::{
 };
 
 use crate::{
-    excuse::BLIND_SPOT,
+    excuse::{BLIND_SPOT, Excuse},
     ledger::{Account, Ledger},
     rules::{self, Case, Event, Rule},
 };
@@ -162,6 +162,14 @@ impl Checker {
         let (group, account) = (&world.groups[at], &mut self.ledger.accounts[at]);
         let Before { desired, had_owners_source, had_owners_launch } = self.before;
         account.work.written(world, &self.ledger.settings, at, write, desired);
+        // Without a raise that the daemon cannot have seen, the node was spare, and its standby began no replacement.
+        let gap = group.desired.saturating_sub(group.capacity(None));
+        if let CloudWrite::EnterStandby { instance, .. } = write
+            && account.work.unanswered.contains_key(instance)
+            && self.ledger.excuses.grant(Excuse::UnseenResize, gap <= account.sizes.unseen_raise(world.now))
+        {
+            account.work.take_for_spare(instance);
+        }
         let relies_on_desired = match write {
             CloudWrite::Update(update) => update.desired.is_some(),
             other => matches!(other, CloudWrite::Protect(_) | CloudWrite::EnterStandby { .. }),

@@ -80,6 +80,11 @@ impl Work {
         }
     }
 
+    pub fn take_for_spare(&mut self, instance: &InstanceId) {
+        self.unanswered.remove(instance);
+        self.awaited.retain(|(_, old)| old.as_ref() != Some(instance));
+    }
+
     pub fn joined(&mut self, weight: u32) {
         self.unanswered.clear();
         self.awaited.drain(..self.awaited.len().min(weight as usize));
