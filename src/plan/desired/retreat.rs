@@ -284,6 +284,7 @@ mod tests {
         for (tag, is_replaced) in [("false", false), ("true", true)] {
             let scene = Scene::new(2, "a:spot:age=100 b:spot:nodeless:protected:age=600").on_our_spot_copy();
             let scene = scene.tagged("/replace-protected", tag);
+            assert_eq!(labels(&scene.decide()).contains(&"node_blocked"), !is_replaced);
             let jobs = scene.next_state().jobs;
             let writes = writes(&scene.remembering(|state| state.jobs = jobs).decide());
             assert_eq!(writes.contains(&"terminate b".into()), is_replaced);

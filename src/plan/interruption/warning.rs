@@ -128,6 +128,7 @@ mod tests {
         let writes = writes(&scene.decide());
         let place = |start: &str| writes.iter().position(|write| write.starts_with(start)).unwrap();
         assert!(place("protect") < place("put a in standby"), "{writes:?}");
+        assert_eq!(scene.next_state().overshoot, Some(3));
     }
 
     #[test]

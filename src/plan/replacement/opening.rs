@@ -4,7 +4,7 @@ use super::{next::Next, undo};
 use crate::{
     model::{Market, Reason, Setback},
     plan::{
-        admission::{Gate, clear_for_change, max_surge},
+        admission::{Gate, clear_for_change},
         effects::{Effects, Write},
         situation::Situation,
         state::{Job, Stage},
@@ -48,10 +48,13 @@ pub fn is_too_late(gate: &Gate<'_>, old: Instance<'_>) -> bool {
 
 /// `max-surge` may have been lowered since the job was recorded.
 fn is_beyond_max_surge(gate: &Gate<'_>, old: Instance<'_>) -> bool {
-    let state = gate.at.state;
+    let (view, state) = (gate.at.view, gate.at.state);
     let was_admitted = |job: &&Job| job.has_slot() && !job.slot_unasked && !state.warned.contains_key(&job.old);
     let others: u32 = state.jobs.iter().filter(|job| job.old != *old.id()).filter(was_admitted).map(|_| 1).sum();
-    !old.warned && others > 0 && gate.mode.goal().is_some_and(|goal| others >= max_surge(gate.at.view, goal))
+    // A percentage must not shrink because the others have entered standby.
+    let members = view.fleet.iter().map(|_| 1).sum();
+    let limit = gate.mode.goal().map(|goal| goal.policy().max_surge.unwrap_or(view.settings.max_surge).of(members));
+    !old.warned && others > 0 && limit.is_some_and(|limit| others >= limit)
 }
 
 /// The new node's time runs from the write, however late we have come to see that.
@@ -96,7 +99,7 @@ fn cause_to_abandon(gate: &Gate<'_>, job: &Job) -> Option<Setback> {
 #[cfg(test)]
 mod tests {
     use crate::plan::{
-        fixture::{NOW, Scene, at, job, writes},
+        fixture::{NOW, Scene, at, awaiting, job, writes},
         state::{Job, Stage, Standby, Surge},
     };
 
@@ -108,6 +111,14 @@ mod tests {
             let writes = writes(&scene.tagged("/max-surge", max_surge).decide());
             assert_eq!(writes.iter().filter(|write| write.ends_with("in standby")).count(), begun);
         }
+    }
+
+    #[test]
+    fn a_node_in_standby_does_not_lower_a_percentage() {
+        let entering = job("b", Stage::Standby(Standby::Entering { sent: at(NOW - 15) }));
+        let scene = Scene::new(5, "a:standby b c d e").on_our_spot_copy().tagged("/max-surge", "25%");
+        let scene = scene.with_job(awaiting("a", &[], 5)).with_job(entering);
+        assert!(writes(&scene.decide()).contains(&"put b in standby".into()));
     }
 
     #[test]

@@ -30,7 +30,8 @@ pub fn settle(at: Situation<'_>, mode: &Mode) -> Effects {
         return Effects::none();
     }
     let is_managed = mode.stop().is_none() || mode.goal().is_some();
-    let awaits_a_launch = is_managed && (fleet.short() > 0 || !at.pending.standby_warned.is_empty());
+    let sets_aside = !at.pending.standby_warned.is_empty() || !at.pending.standby_warned_again.is_empty();
+    let awaits_a_launch = is_managed && (fleet.short() > 0 || sets_aside);
     let is_spare =
         |instance: &Instance<'_>| instance.weight() <= fleet.surplus() && !at.is_protected_by_owner(*instance);
     let spares: Vec<_> = fleet.counted().filter(is_spare).collect();

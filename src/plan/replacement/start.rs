@@ -2,7 +2,7 @@
 
 use super::{standby, surge};
 use crate::{
-    model::{Cause, InstanceId, Market, News, Notice, Purpose, Reason, Wait, Why},
+    model::{Blocker, Cause, InstanceId, Market, News, Notice, Purpose, Reason, Wait, Why},
     plan::{
         admission::{Ask, Gate, Permit, Refusal, Start, max_surge},
         decision::Queued,
@@ -120,7 +120,7 @@ fn share_is_unsure(at: Situation<'_>, balance: Balance, started: &[Job]) -> bool
         job.market == Market::OnDemand && !job.is_discard() && awaits_launch
     };
     matches!(balance, Balance::Share { .. })
-        && at.view.group.launch.has_weights()
+        && (at.view.group.launch.has_weights() || at.view.group.traits.sized_by_attribute)
         && at.state.jobs.iter().chain(started).any(is_coming)
 }
 
@@ -183,12 +183,13 @@ pub fn for_never_joined(at: Situation<'_>, goal: &Goal, settings_are_in_place: b
     if !settings_are_in_place || has_failed_lately || at.another_is_resizing(None) {
         return Effects::none();
     }
-    let is_free = |instance: &Instance<'_>| {
-        let keeps_quorum = || at.view.cluster.control_plane.can_spare(*instance);
-        !drain::is_held_by_protection(at, goal, *instance)
-            && (at.view.purpose != Purpose::ControlPlane || keeps_quorum())
+    let keeps_quorum = |instance: &Instance<'_>| {
+        at.view.purpose != Purpose::ControlPlane || at.view.cluster.control_plane.can_spare(*instance)
     };
     let replace = |instance: Instance<'_>| {
+        if drain::is_held_by_protection(at, goal, instance) {
+            return Reason::NodeBlocked(instance.name(), Blocker::Protected).into();
+        }
         let due = Due { instance, cause: Cause::NeverJoined };
         let wanted =
             Balance::new(at, goal).successor(due).filter(|_| goal.launches_spot && !goal.is_falling_back(at.state));
@@ -196,7 +197,7 @@ pub fn for_never_joined(at: Situation<'_>, goal: &Goal, settings_are_in_place: b
         let job = at.new_job(instance, Stage::TerminateFirst(Removal::Draining), Cause::NeverJoined, market, goal.aim);
         announce(&job).and(Memo::GivenUp(job.old.clone())).and(at.adopt(job))
     };
-    retreat::to_replace(at, goal).into_iter().filter(is_free).map(replace).collect()
+    retreat::to_replace(at, goal).into_iter().filter(keeps_quorum).map(replace).collect()
 }
 
 /// Every replacement to come, as if nothing but blockers held the group up.
