@@ -6,7 +6,7 @@ use minion_manager::{
 };
 
 use crate::{
-    excuse::{BLIND_SPOT, Excuse},
+    excuse::BLIND_SPOT,
     ledger::{Account, Ledger},
     rules::{self, Case, Event, Rule},
 };
@@ -162,13 +162,11 @@ impl Checker {
         let (group, account) = (&world.groups[at], &mut self.ledger.accounts[at]);
         let Before { desired, had_owners_source, had_owners_launch } = self.before;
         account.work.written(world, &self.ledger.settings, at, write, desired);
-        // Without a raise that the daemon cannot have seen, the node was spare, and its standby began no replacement.
         let gap = group.desired.saturating_sub(group.capacity(None));
         if let CloudWrite::EnterStandby { instance, .. } = write
-            && account.work.unanswered.contains_key(instance)
-            && self.ledger.excuses.grant(Excuse::UnseenResize, gap <= account.sizes.unseen_raise(world.now))
+            && (1..=account.sizes.unseen_raise(world.now)).contains(&gap)
         {
-            account.work.take_for_spare(instance);
+            account.work.seemed_spare.insert(instance.clone());
         }
         let relies_on_desired = match write {
             CloudWrite::Update(update) => update.desired.is_some(),

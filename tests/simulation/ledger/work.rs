@@ -18,6 +18,8 @@ pub struct Work {
     pub unanswered: BTreeMap<InstanceId, Seconds>,
     /// The nodes that the daemon has cordoned and AWS is not taking, and since when.
     pub draining: BTreeMap<InstanceId, Seconds>,
+    /// The instances whose standby left a gap only because of a raise that the daemon may not have seen.
+    pub seemed_spare: BTreeSet<InstanceId>,
     /// When the group was last above desired.
     pub surplus_at: Option<Seconds>,
     /// When it last wrote to the group.
@@ -40,6 +42,8 @@ pub struct Slot<'a> {
     pub began: Seconds,
     /// Its old node, once that is cordoned.
     pub cordoned: Option<&'a InstanceId>,
+    /// It waits for a new node, but may have been meant to retire a spare one.
+    pub seemed_spare: bool,
 }
 
 impl Work {
@@ -70,6 +74,9 @@ impl Work {
                 let launched = group.instances.iter().find(|it| it.id() == instance).unwrap().launched;
                 let raise = self.last_raise.clone().filter(|raise| launched < raise.at && self.open_raises > 0);
                 self.open_raises -= u32::from(raise.is_some());
+                if leaves_a_gap {
+                    self.seemed_spare.remove(instance);
+                }
                 self.set_aside.insert(instance.clone(), raise.unwrap_or_else(start));
                 let begins = is_voluntary && leaves_a_gap && !group.traits.load_balanced;
                 self.awaited.extend(begins.then(|| (now, Some(instance.clone()))));
@@ -78,11 +85,6 @@ impl Work {
             _ if group.desired != desired_before => self.awaited.clear(),
             _ => {}
         }
-    }
-
-    pub fn take_for_spare(&mut self, instance: &InstanceId) {
-        self.unanswered.remove(instance);
-        self.awaited.retain(|(_, old)| old.as_ref() != Some(instance));
     }
 
     pub fn joined(&mut self, weight: u32) {
@@ -116,13 +118,17 @@ impl Work {
 
     /// The replacements that certainly take up a slot.
     pub fn slots(&self, now: Seconds, settings: &Settings) -> impl Iterator<Item = Slot<'_>> {
-        let awaited =
-            self.awaited.iter().map(|(at, _)| *at).filter(move |at| now - at < settings.join_timeout.as_secs());
+        let awaited = self.awaited.iter().filter(move |(at, _)| now - at < settings.join_timeout.as_secs());
         let draining = self.draining.iter().map(|(id, since)| Slot {
             began: self.set_aside.get(id).map_or(*since, |start| start.at),
             cordoned: Some(id),
+            seemed_spare: false,
         });
-        draining.chain(awaited.map(|began| Slot { began, cordoned: None }))
+        draining.chain(awaited.map(|(began, old)| Slot {
+            began: *began,
+            cordoned: None,
+            seemed_spare: old.as_ref().is_some_and(|old| self.seemed_spare.contains(old)),
+        }))
     }
 }
 

@@ -39,6 +39,7 @@ impl Rule for Limits {
         };
         let holds = case.excuse(Excuse::SlotHandedOver, is_one_pass && holds_without(&awaits_uncordon))
             || case.excuse(Excuse::Hindered, is_hindered && holds_without(&awaits_uncordon))
+            || case.excuse(Excuse::UnseenResize, holds_without(&|_, slot| slot.seemed_spare))
             || case.excuse(Excuse::RecordLost, holds_without(&is_unaccounted));
         require(holds, || complaint)
     }
