@@ -690,3 +690,23 @@ fn a_forced_drain_that_a_new_leader_inherits_goes_on_while_the_groups_writes_han
     scene.wait(12);
     assert_eq!(scene.sim.world.look().cluster.pods_on(&warned), 0);
 }
+
+#[test]
+fn a_late_correction_of_the_owners_share_does_not_chase_awss_own_replacements() {
+    for seed in 90..110 {
+        let mut scene = Scene::new(nodes(MIXED, 5), use_spot());
+        scene.add_serving(GroupSpec::new("other", MIXED, 5), use_spot());
+        scene.change(|world| {
+            world.quirks = Quirks { read_lag: 8, split_patience: 15, scale_in_delay: 6, ..Quirks::default() };
+            world.faults.rng.seed(seed);
+            world.faults.troubles.push(Trouble::with_aws(Effect::Takes { least: 0, most: 2 }));
+        });
+        scene.obstruct(1, Effect::Hangs, &[Call::GroupDetails]);
+        scene.until(|scene| scene.fleet() == (5, 0));
+        scene.wait(100 + seed as Seconds % 30);
+        scene.owner_applies(0);
+        scene.wait(200);
+        scene.calms_down();
+        assert_eq!(scene.fleet(), (5, 0));
+    }
+}

@@ -113,8 +113,9 @@ fn kept_by_a_scale_in(at: Situation<'_>, wanted: u32) -> u32 {
     let policy = group.launch.mixed().filter(|_| fleet.surplus() > 0 && !at.pending.moves_desired());
     match policy.map(|policy| policy.split.on_demand(group.desired)) {
         None => wanted,
-        // It waits for its launch. A higher base that came too late would still draw another.
-        Some(target) if fleet.iter().any(|it| it.is(Lifecycle::Pending)) => target.min(wanted),
+        // In a swap it waits for its launch, so a lower base can still save the spot node. A higher one that came too
+        // late would draw another launch. If it launches spot, the base stays, lest the two chase each other.
+        Some(target) if fleet.iter().any(|it| it.is(Lifecycle::Pending) && it.is_on_demand()) => target.min(wanted),
         Some(target) => target,
     }
 }
@@ -173,9 +174,10 @@ mod tests {
             (scene(2, "a b").tagged("", "no-spot"), Some((0, 100))),
             (scene(2, "a b:spot").tagged("/on-demand-percent", "50"), Some((0, 50))),
             (scene(2, "a b:unlisted"), None),
-            // AWS takes the spot node for the split that it has, unless it still waits for its launch.
+            // AWS takes the spot node for the split that it has, unless it still waits for an on-demand launch.
             (scene(2, "a b c:spot"), Some((2, 0))),
             (scene(2, "a b:pending c:spot"), Some((1, 0))),
+            (scene(2, "a b:spot c:spot:pending").launching(mixed(0, 100), mixed(1, 0)), Some((1, 0))),
             (
                 scene(2, "a b:pending c:spot").launching(mixed(0, 100), mixed(1, 0)).tagged("/on-demand-base", "2"),
                 Some((1, 0)),
