@@ -21,14 +21,15 @@ pub fn under_max(at: Situation<'_>, desired: u32) -> Effects {
 /// What goes with any write that gives AWS a reason to launch, or brings a node back. With weights, what comes can leave
 /// the group a whole node above desired.
 pub fn expect_overshoot(at: Situation<'_>) -> Effects {
-    at.view.has_weights().then(|| overshoot(at)).into()
+    at.view.has_weights().then(|| overshoot(at.capacity.owners_desired)).into()
 }
 
 /// Other settings can end a shortfall too, with a type that is heavier than what is missing.
 pub fn expect_overshoot_from(at: Situation<'_>, launch: &Launch) -> Effects {
-    (at.view.fleet.short() > 0 && launch.has_weights()).then(|| overshoot(at)).into()
+    (at.view.fleet.short() > 0 && launch.has_weights()).then(|| overshoot(at.capacity.owners_desired)).into()
 }
 
-fn overshoot(at: Situation<'_>) -> Effects {
-    Effects::of(Memo::Overshoot(Some(at.capacity.owners_desired))).and(Write::NeedsProtection)
+/// Notes that the group may come to be above the owner's `desired`, and keeps AWS from choosing what to take.
+pub fn overshoot(desired: u32) -> Effects {
+    Effects::of(Memo::Overshoot(Some(desired))).and(Write::NeedsProtection)
 }

@@ -35,7 +35,7 @@ pub(super) fn conclude(
         (StoreChange::Delete, _) if !unrecorded => memory.forget_record(name),
         _ => {}
     }
-    let changes_split = plan.operations().any(moves_split);
+    let is_split_unsent = unrecorded && plan.operations().any(moves_split);
     let failures = outcome.attempts.iter().filter_map(|attempt| attempt.result.as_ref().err());
     for fault in outcome.unrecorded.iter().chain(failures) {
         note_fault(memory, name, &mut plan.waits, fault);
@@ -71,7 +71,7 @@ pub(super) fn conclude(
     standing.announced.take_if(|at| planned_at.duration_since(*at) >= READ_LAG);
     let mut soon = later(now, if succeeded().next().is_some() { FOLLOW_UP } else { BUSY_INTERVAL });
     // AWS acts on a split that no longer fits, so one that a failed save has held back is tried again at once, but only once.
-    let is_split_held_back = unrecorded && !standing.unrecorded && changes_split;
+    let is_split_held_back = is_split_unsent && !standing.unrecorded;
     if is_split_held_back || has_left_split_ahead(&outcome.attempts, &done) {
         soon = now;
         memory.inbox.make_urgent();

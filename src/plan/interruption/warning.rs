@@ -78,7 +78,6 @@ fn replace(at: Situation<'_>, mode: &Mode, warned: Instance<'_>, is_empty: bool)
         (Lifecycle::InService, Some(goal)) if traits.load_balanced && can_stay && !keeps_a_target(at) => {
             start::for_last_target(at, goal, warned)
         }
-
         (Lifecycle::InService, Some(_)) if view.history.standby_refused.is_some() => {
             room::expect_overshoot(at).and(Write::StandbyWarnedAgain(id.clone()))
         }

@@ -1,7 +1,8 @@
 //! Which new instance takes which old node's place.
 
 use crate::plan::{
-    effects::{Effects, Write},
+    effects::Effects,
+    room,
     situation::Situation,
     state::{Job, Jobs, Memo},
     view::Instance,
@@ -37,8 +38,7 @@ pub fn assign_new_nodes(at: Situation<'_>) -> Effects {
             && at.capacity.assigned(after) > after.weight
     };
     let unforeseen = at.state.jobs.iter().zip(jobs.iter()).find(is_heavier).filter(|_| at.state.overshoot.is_none());
-    let overshoot =
-        unforeseen.map(|(job, _)| Effects::of(Memo::Overshoot(Some(job.desired))).and(Write::NeedsProtection));
+    let overshoot = unforeseen.map(|(job, _)| room::overshoot(job.desired));
     Effects::of(Memo::Jobs(jobs)).and(overshoot)
 }
 

@@ -54,7 +54,6 @@ impl Sizes {
             races: Vec::new(),
             unsettled_at: NEVER,
             dip: 0,
-
             node: 1,
             stop: None,
             last_stops_growth: 0,

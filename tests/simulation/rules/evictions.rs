@@ -43,7 +43,6 @@ fn has_capacity_without(case: Case, old: &Instance) -> Verdict {
         || missing <= unusable && start.is_some_and(|start| case.account.has_lost_record_since(start.at));
     // A race misleads the replacement that is under way, which may have begun with somebody else's standby. Later ones
     // go by what it has left of desired.
-
     let began = start.map(|start| &start.at).or_else(|| case.account.in_standby.get(old.id())).unwrap_or(&case.now);
     let raced = sizes.raced_since(began - BLIND_SPOT).max(sizes.lost_in_races());
     require(case.is_unseen_or_raced(missing, raced) || case.excuse(Excuse::RecordLost, is_forgotten()), || {
