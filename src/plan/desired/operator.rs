@@ -107,6 +107,17 @@ mod tests {
     }
 
     #[test]
+    fn a_paused_drain_gives_its_slot_up_only_once_its_cordon_is_off() {
+        let just_deferred = Stage::Standby(Standby::Deferred(Retry { at: at(NOW - 5), has_slot: true }));
+        for stage in [DRAINING, just_deferred] {
+            for (old, has_slot) in [("a:standby:busy:draining", true), ("a:standby:busy", false)] {
+                let jobs = paused(under_way(stage, &format!("{old} b c:spot"))).next_state().jobs;
+                assert_eq!(jobs.iter().map(Job::has_slot).collect::<Vec<_>>(), [has_slot], "{old}");
+            }
+        }
+    }
+
+    #[test]
     fn outside_the_window_launches_follow_the_tag_and_no_node_goes() {
         assert!(labels(&Scene::new(2, "a b").tagged("/window", CLOSED).decide()).contains(&"switching"));
         let decision = Scene::new(2, "a b").on_our_spot_copy().tagged("/window", CLOSED).decide();

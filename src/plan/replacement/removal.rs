@@ -74,7 +74,7 @@ fn draining(gate: &Gate<'_>, job: Job, old: Instance<'_>, drainage: &Drainage<'_
     if gate.mode.stops(view, &job) {
         return undo::give_up(gate, job, Setback::Stopped);
     } else if !gate.mode.may_remove(view, &job) {
-        return defer(view, job, Retry { at: view.now, has_slot: false });
+        return defer(view, job, Retry { at: view.now, has_slot: has_our_cordon(old) });
     } else if !at.capacity.has_new_node(&job) {
         return Next::go(view, job, Stage::Standby(Standby::AwaitingNew));
     } else if job.terminates_first() && view.purpose != Purpose::ControlPlane && old.node.is_some() {
@@ -107,6 +107,10 @@ fn wait(view: &View<'_>, job: Job) -> Next {
 
 fn takes_no_pods(old: Instance<'_>) -> bool {
     old.node.is_none() || old.is_cordoned()
+}
+
+fn has_our_cordon(old: Instance<'_>) -> bool {
+    old.node.is_some_and(|node| node.marks.has_our_cordon())
 }
 
 fn can_spare(at: Situation<'_>, job: &Job, old: Instance<'_>) -> bool {
@@ -180,8 +184,7 @@ pub fn deferred(gate: &Gate<'_>, job: Job, old: Instance<'_>, retry: Retry) -> N
         return Next::go(view, Job { slot_unasked: !retry.has_slot, ..job }, Stage::Standby(Standby::AwaitingNew));
     }
     // After a crash the last drain's cordon may still be on. It comes off first, or it would outlast every deadline.
-    let has_our_cordon = old.node.is_some_and(|node| node.marks.has_our_cordon());
-    let is_due = view.now >= retry.at && old.is(Lifecycle::Standby) && !has_our_cordon;
+    let is_due = view.now >= retry.at && old.is(Lifecycle::Standby) && !has_our_cordon(old);
     let is_overdue = view.has_passed(view.settings.join_timeout, job.entered);
     let refusal = match gate.admit(Ask::Drain { job: &job, old }) {
         Ok(permit) if is_due && (job.is_discard() || at.capacity.can_spare(&job)) => return begin(at, job, permit),
@@ -193,7 +196,9 @@ pub fn deferred(gate: &Gate<'_>, job: Job, old: Instance<'_>, retry: Retry) -> N
     // A slot is kept only through a wait that has an end.
     let is_blocked = matches!(refusal, Some(Refusal::Node(_) | Refusal::NoHome(_) | Refusal::Workloads(_)))
         || gate.mode.active_goal().is_none();
-    let has_slot = retry.has_slot && !is_blocked && !is_due && !view.has_passed(view.settings.join_timeout, retry.at);
+    // A cordoned node is still out of use, so it counts until its uncordon has worked.
+    let needs_slot = has_our_cordon(old) || !(is_blocked || is_due);
+    let has_slot = retry.has_slot && needs_slot && !view.has_passed(view.settings.join_timeout, retry.at);
     let stage = job.stage.deferred(Retry { has_slot, ..retry }).unwrap_or(job.stage);
     let reason =
         Why::with_cause(Reason::ServingFromStandby(job.subject()), at.state.notes.control.failed_drains.get(&job.old));
