@@ -192,6 +192,8 @@ pub(super) fn assume_unseen_writes(memory: &mut Memory, now: Timestamp) {
             (history.late_write, history.switched, history.unprotected) = (Some(now), Some(now), Some(now));
         }
         if cut_short {
+            memory.survey.desired_unwritten.remove(name);
+            memory.survey.refused_exits.remove(name);
             memory.snapshot.catalog.copies.forget(&());
         }
     }

@@ -710,3 +710,18 @@ fn a_late_correction_of_the_owners_share_does_not_chase_awss_own_replacements() 
         assert_eq!(scene.fleet(), (5, 0));
     }
 }
+
+#[test]
+fn a_raise_that_goes_out_in_a_cancelled_pass_is_not_taken_for_the_owners() {
+    for seed in 300..330 {
+        let on_demand = Wish { market: Some(Market::OnDemand), ..use_spot() };
+        let mut scene = Scene::new(behind_a_load_balancer(nodes(Shape::Mixed(Split::ALL_SPOT), 2)), on_demand);
+        scene.change(|world| {
+            world.faults.rng.seed(seed);
+            (world.faults.throttle, world.faults.lose_reply, world.faults.cancel) = (0.2, 0.2, 0.1);
+        });
+        scene.wait(150);
+        scene.calms_down();
+        assert_eq!(scene.group(|group| group.desired), 2);
+    }
+}
