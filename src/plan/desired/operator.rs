@@ -115,6 +115,9 @@ mod tests {
                 assert_eq!(jobs.iter().map(Job::has_slot).collect::<Vec<_>>(), [has_slot], "{old}");
             }
         }
+        let long_cordoned = Job { stage: just_deferred, entered: at(0), ..awaiting("a", &["c"], 2) };
+        let scene = Scene::new(2, "a:standby:busy:draining b c:spot").on_our_spot_copy().with_job(long_cordoned);
+        assert_eq!(paused(scene).next_state().jobs.iter().map(Job::has_slot).collect::<Vec<_>>(), [false]);
     }
 
     #[test]

@@ -197,7 +197,7 @@ pub fn deferred(gate: &Gate<'_>, job: Job, old: Instance<'_>, retry: Retry) -> N
     let is_blocked = matches!(refusal, Some(Refusal::Node(_) | Refusal::NoHome(_) | Refusal::Workloads(_)))
         || gate.mode.active_goal().is_none();
     // A cordoned node is still out of use, so it counts until its uncordon has worked.
-    let needs_slot = has_our_cordon(old) || !(is_blocked || is_due);
+    let needs_slot = (has_our_cordon(old) && !is_overdue) || !(is_blocked || is_due);
     let has_slot = retry.has_slot && needs_slot && !view.has_passed(view.settings.join_timeout, retry.at);
     let stage = job.stage.deferred(Retry { has_slot, ..retry }).unwrap_or(job.stage);
     let reason =
