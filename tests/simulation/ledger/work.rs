@@ -87,6 +87,11 @@ impl Work {
         }
     }
 
+    /// A raise that was undone has had no standby, and must not be matched with a later one.
+    pub fn no_raise_stands(&mut self) {
+        self.open_raises = 0;
+    }
+
     pub fn joined(&mut self, weight: u32) {
         self.unanswered.clear();
         self.awaited.drain(..self.awaited.len().min(weight as usize));
