@@ -161,9 +161,6 @@ impl Checker {
     fn written(&mut self, world: &State, at: usize, write: &CloudWrite) {
         let (group, account) = (&world.groups[at], &mut self.ledger.accounts[at]);
         let Before { desired, had_owners_source, had_owners_launch } = self.before;
-        if group.desired > desired && desired == account.sizes.desired() {
-            account.work.no_raise_stands();
-        }
         account.work.written(world, &self.ledger.settings, at, write, desired);
         let gap = group.desired.saturating_sub(group.capacity(None));
         if let CloudWrite::EnterStandby { instance, .. } = write

@@ -28,6 +28,8 @@ pub struct Work {
     last_raise: Option<Start>,
     /// The raises that no standby has followed yet.
     open_raises: u32,
+    /// What the daemon has added to desired and not taken back.
+    raised: u32,
 }
 
 #[derive(Clone)]
@@ -59,6 +61,7 @@ impl Work {
         let is_voluntary = group.instances.iter().all(|instance| instance.warned.is_none());
         let leaves_a_gap = group.capacity(None) < group.desired;
         self.written_at = now;
+        self.raised = (self.raised + group.desired).saturating_sub(desired_before);
         // Nodes that were given up together return to service one after another.
         if matches!(write, CloudWrite::ExitStandby(id) if self.unanswered.contains_key(id)) {
             self.unanswered.values_mut().for_each(|since| *since = now);
@@ -87,11 +90,6 @@ impl Work {
         }
     }
 
-    /// A raise that was undone has had no standby, and must not be matched with a later one.
-    pub fn no_raise_stands(&mut self) {
-        self.open_raises = 0;
-    }
-
     pub fn joined(&mut self, weight: u32) {
         self.unanswered.clear();
         self.awaited.drain(..self.awaited.len().min(weight as usize));
@@ -100,6 +98,9 @@ impl Work {
     pub fn follow(&mut self, world: &State, group: &ScalingGroup, others_cordons: &BTreeSet<InstanceId>) {
         if group.capacity(None) > group.desired {
             self.surplus_at = Some(world.now);
+        } else if self.raised == 0 {
+            // A raise that was undone gets no standby, and must not be matched with a later one.
+            self.open_raises = 0;
         }
         let drained = group.instances.iter().filter(|instance| {
             let is_taken = instance.warned.is_some() || instance.ending.is_some() || !instance.is_alive();
