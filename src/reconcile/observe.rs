@@ -250,3 +250,26 @@ pub(super) fn ask_for_machines<'a>(
     };
     round.slowly("its instances", read.boxed_local());
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        model::Settings,
+        plan::fixture::{NOW, Scene, at},
+    };
+
+    #[test]
+    fn after_a_pass_was_cut_short_no_write_is_known_not_to_have_happened() {
+        for cut_short in [false, true] {
+            let mut memory = Memory::new("prod", Settings::DEFAULT);
+            memory.snapshot = Scene::new(2, "a b").snapshot;
+            memory.survey.desired_unwritten.insert("nodes".into(), at(NOW - 1));
+            memory.survey.refused_exits.insert("nodes".into());
+            memory.standings.entry("nodes".into()).or_default().in_doubt = cut_short;
+            assume_unseen_writes(&mut memory, at(NOW));
+            assert_eq!(memory.survey.desired_unwritten.is_empty(), cut_short);
+            assert_eq!(memory.survey.refused_exits.is_empty(), cut_short);
+        }
+    }
+}
