@@ -14,7 +14,7 @@ pub struct Work {
     /// The voluntary replacements that have had no new node, oldest first: when each began, and its old node if that is
     /// known. It is emptied whenever anything else happens to the group, so it never has too many.
     pub awaited: VecDeque<(Seconds, Option<InstanceId>)>,
-    /// Those of them that are in standby, and since when. Only a node that joins empties it, so it outlasts others' changes.
+    /// Those of them that are in standby, and since when. Unlike that list, it outlasts others' changes.
     pub unanswered: BTreeMap<InstanceId, Seconds>,
     /// The nodes that the daemon has cordoned and AWS is not taking, and since when.
     pub draining: BTreeMap<InstanceId, Seconds>,
